@@ -1,0 +1,1 @@
+"""The Python door: the functions that ``poolcast`` exports."""

@@ -1,0 +1,80 @@
+"""The one curve through a set of quantiles.
+
+It is linear between them, ties are point masses, and each tail is the normal through the two
+outermost quantiles on its side, cut at the bounds.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from poolcast.combining.kernel import Floats, Ints, greater, kernel, lesser
+from poolcast.combining.normal import probit
+from poolcast.contract.levels import SAME_LEVEL
+
+
+class Stencil(NamedTuple):
+    """Where levels fall on a grid: each is ``q[near] + fraction * (q[far] - q[near])``."""
+
+    near: Ints
+    far: Ints
+    fraction: Floats
+
+
+class Grid(NamedTuple):
+    """What a curve needs besides its quantiles: rising levels, their z, and the bounds."""
+
+    levels: Floats
+    z: Floats
+    lower: float
+    upper: float
+
+    @classmethod
+    def of(
+        cls, levels: Sequence[float] | Floats, lower: float = -np.inf, upper: float = np.inf
+    ) -> Self:
+        return cls(np.array(levels, dtype=np.float64), probit(levels), float(lower), float(upper))
+
+    def stencil(self, wanted: Sequence[float] | Floats) -> Stencil:
+        levels, last = self.levels, len(self.levels) - 1
+        wanted = np.asarray(wanted, dtype=np.float64)
+        near = np.maximum(np.searchsorted(levels, wanted + SAME_LEVEL, side="right") - 1, 0)
+        far = np.where(near < last, near + 1, last - 1)
+        fraction = (wanted - levels[near]) / (levels[far] - levels[near])
+        tail = self.beyond(wanted)
+        z_near, z_far = self.z[near[tail]], self.z[far[tail]]
+        fraction[tail] = (probit(wanted[tail]) - z_near) / (z_far - z_near)
+        fraction[np.abs(wanted - levels[near]) <= SAME_LEVEL] = 0
+        return Stencil(near, far, fraction)
+
+    def beyond(self, wanted: Sequence[float] | Floats) -> np.ndarray:
+        """Tell which levels lie outside the grid, in a tail."""
+        wanted = np.asarray(wanted)
+        outside = (wanted < self.levels[0] - SAME_LEVEL) | (wanted > self.levels[-1] + SAME_LEVEL)
+        return np.asarray(outside)
+
+    def read(self, quantiles: Floats, stencil: Stencil) -> Floats:
+        """Read ``(curve, level, lane)`` quantiles at the stencil's levels."""
+        out = np.empty((len(quantiles), len(stencil.near), quantiles.shape[2]))
+        _read(quantiles, *stencil, self.lower, self.upper, out)
+        return out
+
+
+@kernel
+def _read(
+    quantiles: Floats,
+    near: Ints,
+    far: Ints,
+    fraction: Floats,
+    lower: float,
+    upper: float,
+    out: Floats,
+) -> None:
+    for curve in range(len(quantiles)):
+        for i in range(len(near)):
+            start, end, share = quantiles[curve, near[i]], quantiles[curve, far[i]], fraction[i]
+            row = out[curve, i]
+            for lane in range(len(row)):
+                value = start[lane] + share * (end[lane] - start[lane])
+                row[lane] = lesser(greater(value, lower), upper)

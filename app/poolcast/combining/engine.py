@@ -1,0 +1,52 @@
+"""Combining a batch: screen, pool, read the output levels, judge the disagreement."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from poolcast.combining.blocks import lanes_for, map_blocks
+from poolcast.combining.disagreement import Verdict, judge
+from poolcast.combining.forecasts import Forecasts
+from poolcast.combining.kernel import Floats
+from poolcast.combining.methods import REWEIGHERS, pool
+from poolcast.combining.plan import Plan
+from poolcast.combining.report import Report
+from poolcast.combining.screening import screen
+from poolcast.contract.runtime import Runtime
+
+
+@dataclass(slots=True)
+class Combined:
+    """The last axis of every array is the forecast. Values of one that failed mean nothing."""
+
+    quantiles: Floats
+    """``(output level, forecast)``, NaN where the forecast failed."""
+    report: Report
+    verdict: Verdict
+
+
+def combine_forecasts(
+    forecasts: Forecasts, plan: Plan, runtime: Runtime, *, camps: bool = False
+) -> Combined:
+    """Combine every forecast. Describing the ``camps`` takes as much memory as the input."""
+    roster = plan.admitted_roster(forecasts, runtime)
+
+    def work(part: slice) -> Sequence[NDArray[Any]]:
+        block, status, failed = screen(forecasts.values[part], forecasts.status[part], roster, plan)
+        pooled, weights = pool(block, plan)
+        read = plan.pooled_grid.read(pooled[None], plan.to_output_and_median)[0]
+        anchors = plan.grid.read(block.values, plan.to_anchors)
+        verdict = judge(anchors, block, read[-1], plan.options.tolerance)
+        described = verdict.padded_camps() if camps else verdict.camps[:0]
+        own_weights = weights if plan.method in REWEIGHERS else weights[:0]
+        return read[:-1], status, failed, own_weights, *verdict[:-1], described
+
+    lanes = lanes_for(len(roster.names) * len(plan.grid.levels))
+    quantiles, status, failed, weights, *verdict = map_blocks(work, len(forecasts), lanes, runtime)
+    report = Report(forecasts, plan, roster, status, failed, weights if len(weights) else None)
+    if report.any_failed:
+        quantiles[:, failed] = np.nan
+    return Combined(quantiles, report, Verdict(*verdict))

@@ -1,0 +1,25 @@
+"""The arrays that every door turns its input into."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+from poolcast.combining.kernel import Codes
+
+
+@dataclass(slots=True)
+class Forecasts:
+    """A batch of forecasts that draw on the same members."""
+
+    names: tuple[str, ...]
+    values: NDArray[Any]
+    """``(forecast, member, level)``, of any real type. The engine never writes to it."""
+    status: Codes
+    """``(forecast, member)``: USED, or what the reader found, such as MISSING or FAILED."""
+    details: Mapping[tuple[int, int], str] = field(default_factory=dict)
+    """The reader's words for a status, by forecast and member."""
+
+    def __len__(self) -> int:
+        return len(self.values)

@@ -1,0 +1,37 @@
+"""The ways to combine. Each takes a screened block and returns ``(level, lane)`` quantiles."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from poolcast.combining.kernel import Floats
+from poolcast.combining.methods.iqr_weighted import narrowness_weights
+from poolcast.combining.methods.linear_pool import linear_pool
+from poolcast.combining.methods.mixture import mixture
+from poolcast.combining.methods.quantile_mean import quantile_mean
+from poolcast.combining.methods.quantile_median import quantile_median
+from poolcast.combining.plan import Plan
+from poolcast.combining.screening import Block
+from poolcast.contract.options import Method
+
+METHODS: dict[Method, Callable[[Block, Plan], Floats]] = {
+    "linear_pool": linear_pool,
+    "mixture": mixture,
+    "quantile_mean": quantile_mean,
+    "quantile_median": quantile_median,
+    "iqr_weighted": quantile_mean,
+}
+
+REWEIGHERS: dict[Method, Callable[[Block, Plan], Floats]] = {"iqr_weighted": narrowness_weights}
+"""Methods that first set weights of their own, forecast by forecast."""
+
+
+def pool(block: Block, plan: Plan) -> tuple[Floats, Floats]:
+    """Combine at the levels of ``plan.pooled_grid``; also return the weights that were used."""
+    if plan.method in REWEIGHERS:
+        block = block._replace(weights=REWEIGHERS[plan.method](block, plan), equal=False)
+    pooled = METHODS[plan.method](block, plan)
+    if plan.pooled_grid is plan.grid and (block.counts == 1).any():
+        lone = np.flatnonzero(block.counts == 1)
+        pooled[:, lone] = block.values[block.weights[:, lone].argmax(axis=0), :, lone].T
+    return pooled, block.weights

@@ -1,0 +1,62 @@
+"""Everything that follows from the options alone, worked out once for a whole batch."""
+
+from functools import lru_cache, partial
+
+import numpy as np
+
+from poolcast.combining.curve import Grid
+from poolcast.combining.forecasts import Forecasts
+from poolcast.combining.roster import Roster, build_roster
+from poolcast.contract.errors import PoolcastError
+from poolcast.contract.levels import evenly_spaced, label
+from poolcast.contract.options import Combining, Method
+from poolcast.contract.runtime import Runtime
+
+ANCHORS = (0.1, 0.5, 0.9)
+
+
+class Plan:
+    def __init__(self, options: Combining) -> None:
+        self.options = options
+        levels = sorted(options.levels)
+        self.input_order = np.argsort(options.levels)
+        lower, upper = options.lower_bound, options.upper_bound
+        self.bounded = lower is not None or upper is not None
+        bounds = (-np.inf if lower is None else lower, np.inf if upper is None else upper)
+        self.grid = Grid.of(levels, *bounds)
+        self.method = _choose_method(options.method, levels)
+
+        self.output_levels = options.output_levels or options.levels
+        self.labels = [label(level) for level in self.output_levels]
+        beyond = self.grid.beyond(self.output_levels)
+        self.extrapolated = [name for name, out in zip(self.labels, beyond, strict=True) if out]
+
+        # A mixture is solved at the very levels wanted; other methods combine on the members' grid.
+        wanted = [*self.output_levels, 0.5]
+        solved = sorted({*wanted, wanted[0] / 2} if len(set(wanted)) < 2 else set(wanted))
+        self.pooled_grid = Grid.of(solved, *bounds) if self.method == "mixture" else self.grid
+        self.to_output_and_median = self.pooled_grid.stencil(wanted)
+        self.to_anchors = self.grid.stencil(ANCHORS)
+        self.most_levels = max(len(levels), len(self.output_levels))
+        self.roster = lru_cache(maxsize=8)(partial(build_roster, options=options))
+
+    def admitted_roster(self, forecasts: Forecasts, runtime: Runtime) -> Roster:
+        """The roster for a batch that is within the limits."""
+        roster = self.roster(forecasts.names)
+        if not roster.names:
+            raise PoolcastError.of("too_few_members", "members", "there are none", "Send some")
+        runtime.check_size(len(forecasts), len(roster.names), self.most_levels)
+        return roster
+
+
+def _choose_method(asked: Method | None, levels: list[float]) -> Method:
+    even = evenly_spaced(levels)
+    if asked == "linear_pool" and not even:
+        raise PoolcastError.of(
+            "uneven_levels",
+            "`method`",
+            "linear_pool treats all values as one sample, which needs the k levels i/(k + 1), "
+            "such as 0.1 … 0.9",
+            "Use `method=mixture`, which takes any levels",
+        )
+    return asked or ("linear_pool" if even else "mixture")

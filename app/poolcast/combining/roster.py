@@ -1,0 +1,51 @@
+"""What the options say about each member by name: its weight, and whether it is expected."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from poolcast.combining import status
+from poolcast.combining.kernel import Codes, Floats
+from poolcast.contract.options import LARGEST_VALUE, Pooling
+
+
+class Roster(NamedTuple):
+    names: tuple[str, ...]
+    """The members that were sent, then those that the options name and nobody sent."""
+    weights: Floats
+    equal: bool
+    verdicts: Codes
+    """``(member, status)``: the status that each reader's status becomes."""
+
+
+def build_roster(sent: tuple[str, ...], options: Pooling) -> Roster:
+    weights, expected = options.weights, options.expected_members
+    named = [*(expected or ()), *(name for name, weight in (weights or {}).items() if weight)]
+    times_sent = Counter(sent)
+    absent = [name for name in dict.fromkeys(named) if name not in times_sent]
+    absent_folded = {_fold(name) for name in absent}
+    names = (*sent, *absent)
+
+    verdicts = np.tile(np.arange(status.DUPLICATE + 1, dtype=np.uint8), (len(names), 1))
+    for verdict, name in zip(verdicts, names, strict=True):
+        if times_sent[name] > 1:
+            verdict[:] = status.DUPLICATE
+        elif expected is not None and name not in expected and name in times_sent:
+            verdict[:] = status.UNEXPECTED
+            verdict[status.MISSING] = status.MISSING if name in named else status.NOT_EXPECTED
+        elif weights is not None and weights.get(name) == 0:
+            verdict[:] = status.ZERO_WEIGHT
+        elif weights is not None and name not in weights:
+            # Leaving out "C" because the weights say "c" is never what the caller meant.
+            typo = _fold(name) in absent_folded
+            verdict[status.USED] = status.MISSPELLED if typo else status.UNWEIGHTED
+
+    given = np.array([weights.get(name, 0.0) if weights else 1.0 for name in names])
+    # Scaled so that equal weights are exactly 1 and no product of weights underflows.
+    scaled = np.maximum(given / given.max(initial=np.finfo(float).tiny), 1 / LARGEST_VALUE)
+    return Roster(names, scaled, bool((scaled[given > 0] == 1).all()), verdicts)
+
+
+def _fold(name: str) -> str:
+    return name.strip().casefold()

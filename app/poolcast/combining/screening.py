@@ -1,0 +1,209 @@
+"""Validate, repair and clip the members of a block, in that order."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from poolcast.combining.kernel import Codes, Flags, Floats, Ints, greater, inline, kernel, lesser
+from poolcast.combining.plan import Plan
+from poolcast.combining.roster import Roster
+from poolcast.combining.status import (
+    CLIPPED,
+    CROSSING,
+    EXCLUDED,
+    FATAL,
+    INVALID,
+    MISSING,
+    NOT_FINITE,
+    REPAIRED,
+    USED,
+)
+from poolcast.contract.options import LARGEST_VALUE
+
+_REFUSE, _SORT, _ISOTONIC = range(3)
+_REPAIRS = {"invalid": _REFUSE, "sort": _SORT, "isotonic": _ISOTONIC}
+
+
+class Block(NamedTuple):
+    """Screened forecasts. A member that takes no part has weight 0 and harmless values."""
+
+    values: Floats
+    """``(member, level, lane)``: finite, rising and within the bounds."""
+    weights: Floats
+    """``(member, lane)``, not normalised."""
+    counts: Ints
+    """``(lane,)``: how many members take part."""
+    equal: bool
+    """Whether all that take part have weight 1."""
+
+    def only(self, chosen: Flags) -> "Block":
+        """The same block with just the ``(member, lane)`` that are chosen."""
+        weights = self.weights * chosen
+        return Block(self.values, weights, np.count_nonzero(weights, axis=0), self.equal)
+
+
+def screen(
+    values: NDArray[Any], read_as: Codes, roster: Roster, plan: Plan
+) -> tuple[Block, Codes, Flags]:
+    """Turn ``(forecast, member, level)`` into a block, the members' status, and who failed."""
+    # Kernels are compiled for one kind of array; any other is copied, a block at a time.
+    if not (values.flags.carray and values.dtype == np.float64):
+        values = np.array(values, np.float64, order="C")
+    turned, status = _turn(values, read_as.copy(), plan.input_order, len(roster.names))
+    _check(turned, status, roster.verdicts, _REPAIRS[plan.options.crossing])
+    if plan.bounded:
+        _clip(turned, status, plan.grid.lower, plan.grid.upper)
+    block, failed = admit(turned, status, roster, plan)
+    return block, status, failed
+
+
+def admit(values: Floats, status: Codes, roster: Roster, plan: Plan) -> tuple[Block, Flags]:
+    """Weigh the members that their status lets in, and tell which forecasts fail."""
+    weights = np.empty(status.shape)
+    counts = np.zeros(status.shape[1], np.int64)
+    failed = np.zeros(status.shape[1], np.bool_)
+    _admit(
+        status,
+        roster.weights,
+        rejected_from(plan),
+        plan.options.min_members,
+        weights,
+        counts,
+        failed,
+    )
+    return Block(values, weights, counts, roster.equal), failed
+
+
+def rejected_from(plan: Plan) -> int:
+    """The lowest status that rejects a whole forecast."""
+    return INVALID if plan.options.on_invalid == "reject" else FATAL
+
+
+@kernel
+def _turn(values: Floats, read_as: Codes, order: Ints, members: int) -> tuple[Floats, Codes]:
+    lanes, sent, levels = values.shape
+    rows = np.empty((members * levels, lanes))
+    flat = values.reshape(lanes, sent * levels)
+    targets = np.empty(sent * levels, np.uint64)
+    status = np.full((members, lanes), MISSING, np.uint8)
+    for member in range(sent):
+        for level in range(levels):
+            targets[member * levels + order[level]] = member * levels + level
+        for lane in range(lanes):
+            status[member, lane] = read_as[lane, member]
+    # The input comes from main memory, so it is the side to walk in order.
+    for lane in range(lanes):
+        for i in range(len(targets)):
+            rows[targets[i], lane] = flat[lane, i]
+    return rows.reshape(members, levels, lanes), status
+
+
+@kernel
+def _check(values: Floats, status: Codes, verdicts: Codes, repair: int) -> None:
+    members, levels, lanes = values.shape
+    faults = np.empty(lanes, np.int64)
+    for member in range(members):
+        rows = values[member]
+        # NaN fails every comparison, so one vector pass clears the usual, sound member.
+        for lane in range(lanes):
+            in_range = (rows[0, lane] >= -LARGEST_VALUE) & (rows[-1, lane] <= LARGEST_VALUE)
+            faults[lane] = not in_range
+        for level in range(1, levels):
+            below, above = rows[level - 1], rows[level]
+            for lane in range(lanes):
+                faults[lane] |= not below[lane] <= above[lane]
+        for lane in range(lanes):
+            verdict = verdicts[member, status[member, lane]]
+            if verdict == USED and faults[lane]:
+                verdict = _diagnose(rows[:, lane], repair)
+            status[member, lane] = verdict
+            if verdict >= EXCLUDED:
+                for level in range(levels):
+                    rows[level, lane] = 0
+
+
+@inline
+def _diagnose(quantiles: Floats, repair: int) -> int:
+    for i in range(len(quantiles)):
+        if not abs(quantiles[i]) <= LARGEST_VALUE:
+            return NOT_FINITE
+    if repair == _REFUSE:
+        return CROSSING
+    if repair == _SORT:
+        sort_in_place(quantiles)
+    else:
+        _pool_violators(quantiles)
+    return REPAIRED
+
+
+@inline
+def sort_in_place(quantiles: Floats) -> None:
+    """Insertion sort, since crossed quantiles are nearly in order."""
+    for i in range(1, len(quantiles)):
+        value, at = quantiles[i], i
+        while at and quantiles[at - 1] > value:
+            quantiles[at] = quantiles[at - 1]
+            at -= 1
+        quantiles[at] = value
+
+
+@inline
+def _pool_violators(quantiles: Floats) -> None:
+    """Isotonic regression: replace each falling stretch by its mean."""
+    for end in range(1, len(quantiles)):
+        start, total = end, quantiles[end]
+        while start and quantiles[start - 1] > total / (end - start + 1):
+            start -= 1
+            total += quantiles[start]
+        for i in range(start, end + 1):
+            quantiles[i] = total / (end - start + 1)
+
+
+@kernel
+def _clip(values: Floats, status: Codes, lower: float, upper: float) -> None:
+    members, levels, lanes = values.shape
+    for member in range(members):
+        rows = values[member]
+        for lane in range(lanes):
+            outside = (rows[0, lane] < lower) | (rows[-1, lane] > upper)
+            status[member, lane] |= CLIPPED * (outside & (status[member, lane] < EXCLUDED))
+        for level in range(levels):
+            row = rows[level]
+            for lane in range(lanes):
+                row[lane] = lesser(greater(row[lane], lower), upper)
+
+
+@kernel
+def _admit(
+    status: Codes,
+    given: Floats,
+    rejected: int,
+    fewest: int,
+    weights: Floats,
+    counts: Ints,
+    failed: Flags,
+) -> None:
+    for member in range(len(status)):
+        weight = given[member]
+        for lane in range(len(counts)):
+            used = status[member, lane] < EXCLUDED
+            weights[member, lane] = weight if used else 0.0
+            counts[lane] += used
+            failed[lane] |= status[member, lane] >= rejected
+    for lane in range(len(counts)):
+        failed[lane] |= counts[lane] < fewest
+
+
+@kernel
+def shares_of(weights: Floats) -> Floats:
+    """Normalise ``(member, lane)`` weights. A lane with no member keeps its zeros."""
+    members, lanes = weights.shape
+    total, shares = np.zeros(lanes), np.empty((members, lanes))
+    for member in range(members):
+        for lane in range(lanes):
+            total[lane] += weights[member, lane]
+    for member in range(members):
+        for lane in range(lanes):
+            shares[member, lane] = weights[member, lane] / (total[lane] if total[lane] else 1.0)
+    return shares

@@ -1,0 +1,42 @@
+"""What became of each member, in one byte."""
+
+# A member that is used holds the bits of what was done to it.
+USED = 0
+REPAIRED = 1
+CLIPPED = 2
+
+# From here on it is left out. These two are by the caller's wish:
+EXCLUDED = 8
+NOT_EXPECTED = 8
+ZERO_WEIGHT = 9
+
+# From here on the forecast is degraded:
+DEGRADED = 10
+MISSING = 10
+FAILED = 11
+
+# From here on the member is invalid, which rejects the forecast unless on_invalid is exclude:
+INVALID = 12
+WRONG_LENGTH = 12
+NOT_FINITE = 13
+CROSSING = 14
+UNWEIGHTED = 15
+
+# From here on the forecast is rejected under either policy:
+FATAL = 16
+MISSPELLED = 16
+UNEXPECTED = 17
+DUPLICATE = 18
+
+CODES = {
+    ZERO_WEIGHT: "zero_weight",
+    MISSING: "missing",
+    FAILED: "failed",
+    WRONG_LENGTH: "wrong_length",
+    NOT_FINITE: "not_finite",
+    CROSSING: "crossing",
+    UNWEIGHTED: "unweighted",
+    MISSPELLED: "unweighted",
+    UNEXPECTED: "unexpected_member",
+    DUPLICATE: "duplicate_member",
+}

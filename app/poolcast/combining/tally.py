@@ -1,0 +1,80 @@
+"""Counts of what happened to a batch, for its summary and for metrics."""
+
+from collections import Counter
+
+import numpy as np
+
+from poolcast.combining import status
+from poolcast.combining.disagreement import KINDS
+from poolcast.combining.kernel import Codes, Flags, Ints, kernel
+from poolcast.combining.report import Report
+from poolcast.combining.status import CLIPPED, DEGRADED, EXCLUDED, REPAIRED
+from poolcast.contract.errors import PoolcastError
+from poolcast.contract.messages import Summary
+
+# The layout of the counts: by kind, then forecasts with each of these, then members by status.
+_DEGRADED, _REPAIRED, _CLIPPED, _BY_STATUS = range(len(KINDS), len(KINDS) + 4)
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._counts = np.zeros(_BY_STATUS + status.DUPLICATE + 1, np.int64)
+        self.errors: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+        self.notes: list[str] = []
+
+    def add(self, report: Report, kinds: Codes, failed: Flags | None = None) -> None:
+        """Count the forecasts that did not fail. Those that did are counted by ``refuse``."""
+        _count(report.status, kinds, report.failed if failed is None else failed, self._counts)
+
+    def refuse(self, error: PoolcastError) -> None:
+        self.errors[error.code] += 1
+        if error.code not in self._examples:
+            self._examples[error.code] = str(error.errors[0])
+
+    @property
+    def kinds(self) -> dict[str, int]:
+        return {kind: n for kind, n in zip(KINDS, self._counts.tolist(), strict=False) if n}
+
+    @property
+    def exclusions(self) -> dict[str, int]:
+        counts = self._counts[_BY_STATUS:].tolist()
+        return {code: counts[each] for each, code in status.CODES.items() if counts[each]}
+
+    def summary(self) -> Summary:
+        kinds, failed = self.kinds, self.errors.total()
+        combined = sum(kinds.values())
+        degraded, repaired, clipped = self._counts[_DEGRADED:_BY_STATUS].tolist()
+        return Summary(
+            forecasts=combined + failed,
+            combined=combined,
+            degraded=degraded,
+            repaired=repaired,
+            clipped=clipped,
+            flagged=combined - kinds.get("consensus", 0),
+            failed=failed,
+            kinds=kinds,
+            exclusions=self.exclusions,
+            errors=dict(self.errors),
+            commonest_error=self._examples[self.errors.most_common(1)[0][0]] if failed else None,
+            notes=self.notes,
+        )
+
+
+@kernel
+def _count(statuses: Codes, kinds: Codes, failed: Flags, counts: Ints) -> None:
+    for forecast in range(len(kinds)):
+        if failed[forecast]:
+            continue
+        changes, degraded = 0, False
+        for member in range(len(statuses)):
+            each = statuses[member, forecast]
+            if each < EXCLUDED:
+                changes |= each
+            else:
+                counts[_BY_STATUS + each] += 1
+                degraded |= each >= DEGRADED
+        counts[kinds[forecast]] += 1
+        counts[_DEGRADED] += degraded
+        counts[_REPAIRED] += (changes & REPAIRED) > 0
+        counts[_CLIPPED] += (changes & CLIPPED) > 0

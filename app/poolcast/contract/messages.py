@@ -1,0 +1,155 @@
+"""The JSON that combining takes and returns. The server, the client and the schema share these."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from poolcast.contract.errors import Fault
+from poolcast.contract.options import Method
+
+Kind = Literal["consensus", "spread", "outlier", "split", "single_member"]
+
+
+def about(description: str, **constraints: Any) -> Meta:
+    return Meta(description=description, **constraints)
+
+
+Id = Annotated[str | int | None, about("Your name for the forecast, returned as given.")]
+MemberName = Annotated[str, about("The member's name, unique within the forecast.", min_length=1)]
+Quantiles = Annotated[dict[str, float], about("The combined quantiles by level: p10 is 0.1.")]
+MethodUsed = Annotated[Method, about("The method that was used.")]
+Extrapolated = Annotated[
+    list[str], about("Levels beyond the members' own, read from the curve's tail.")
+]
+
+
+class Member(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """One model's forecast, or the reason that it has none."""
+
+    name: MemberName
+    quantiles: Annotated[
+        list[float | None] | None, about("One value for each of `levels`, in that order.")
+    ] = None
+    error: Annotated[
+        str | None, about("Why the model failed. The member is then excluded as `failed`.")
+    ] = None
+
+
+class Forecast(Struct, forbid_unknown_fields=True, gc=False):
+    """All members for one thing at one time."""
+
+    members: Annotated[list[Member], about("The models' forecasts.")]
+    id: Id = None
+
+
+class Exclusion(Struct, gc=False):
+    """A member that took no part."""
+
+    name: MemberName
+    code: Annotated[
+        str,
+        about(
+            "One of zero_weight, missing, failed, wrong_length, not_finite, crossing, unweighted."
+        ),
+    ]
+    detail: Annotated[str, about("What was found.")]
+
+
+class MemberReport(Struct, omit_defaults=True, gc=False):
+    """Who took part, and what was done to them."""
+
+    used: Annotated[list[str], about("The members that were combined.")]
+    weights: Annotated[dict[str, float], about("Each used member's share. They sum to 1.")]
+    excluded: Annotated[list[Exclusion], about("The members left out, and why.")]
+    repaired: Annotated[list[str], about("Members whose falling quantiles were repaired.")]
+    degraded: Annotated[bool, about("True if a member was excluded, other than by a zero weight.")]
+    clipped: Annotated[list[str], about("Members clipped to the bounds. Absent if none.")] = []
+
+
+class Camp(Struct, gc=False):
+    """Members whose medians lie together."""
+
+    members: Annotated[list[str], about("The members of this camp.")]
+    weight: Annotated[float, about("Their share of the weight.")]
+    p10: Annotated[float, about("The weighted mean of their p10.")]
+    p50: Annotated[float, about("The weighted mean of their medians.")]
+    p90: Annotated[float, about("The weighted mean of their p90.")]
+
+
+class Disagreement(Struct, gc=False):
+    """Whether the members agree. It does not depend on the method."""
+
+    flag: Annotated[bool, about("False only for consensus.")]
+    kind: Annotated[
+        Kind,
+        about(
+            "One camp is consensus (score under 0.5) or spread. Several are outlier if one holds "
+            "75% of the weight, else split."
+        ),
+    ]
+    score: Annotated[
+        float | None,
+        about("Share of the uncertainty, 0 to 1, due to differing medians. Null for one member."),
+    ]
+    tail_score: Annotated[
+        float | None, about("The same for the members' p90; in an order, at the service level.")
+    ]
+    median_in_gap: Annotated[
+        bool, about("True if the combined p50 lies between camps, outside each one's p10 to p90.")
+    ]
+    camps: Annotated[list[Camp], about("The camps, lowest first.")]
+
+
+Members = Annotated[MemberReport, about("Who took part.")]
+Agreement = Annotated[Disagreement, about("Whether the members agree or split into camps.")]
+
+
+class Combination(Struct, omit_defaults=True, gc=False):
+    """A combined forecast."""
+
+    id: Id
+    method: MethodUsed
+    quantiles: Quantiles
+    extrapolated: Extrapolated
+    members: Members
+    disagreement: Agreement
+
+
+class Refusal(Struct):
+    """Why input was refused."""
+
+    code: Annotated[str, about("Stable name of the first fault.")]
+    detail: Annotated[str, about("The first fault, in words.")]
+    errors: Annotated[list[Fault], about("The faults, at most 20.")]
+
+
+class Problem(Refusal):
+    """An error, as RFC 9457 defines it."""
+
+    type: Annotated[str, about("Always about:blank; `code` tells errors apart.")]
+    title: Annotated[str, about("The HTTP status in words.")]
+    status: Annotated[int, about("The HTTP status.")]
+
+
+class Summary(Struct):
+    """What happened to a batch or a table."""
+
+    forecasts: Annotated[int, about("How many there were.")]
+    combined: Annotated[int, about("How many got an answer.")]
+    degraded: Annotated[int, about("Of those, how many lacked a member.")]
+    repaired: Annotated[int, about("Of those, how many had a member repaired.")]
+    clipped: Annotated[int, about("Of those, how many had a member clipped to the bounds.")]
+    flagged: Annotated[int, about("Of those, how many were not a consensus.")]
+    failed: Annotated[int, about("How many got an error in place of an answer.")]
+    kinds: Annotated[dict[str, int], about("Answers by kind of disagreement.")]
+    exclusions: Annotated[dict[str, int], about("Members left out of answers, by reason.")]
+    errors: Annotated[dict[str, int], about("Failures by code.")]
+    commonest_error: Annotated[str | None, about("An instance of the commonest, with its fix.")]
+    notes: Annotated[list[str], about("What was skipped or assumed in reading the input.")]
+
+
+class Status(Struct):
+    """The state of the service."""
+
+    status: Annotated[str, about("alive or ready.")]
+    version: Annotated[str, about("The version of poolcast.")]

@@ -1,0 +1,150 @@
+"""Options, declared once. Request schemas, query parameters and flags are made from these."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from poolcast.contract.errors import MAX_FAULTS, Fault, PoolcastError, quote, suggest
+from poolcast.contract.levels import DECILES, canonical, distinct
+
+LARGEST_VALUE = 1e100  # sums and squares of such values cannot overflow
+
+Method = Literal["linear_pool", "mixture", "quantile_mean", "quantile_median", "iqr_weighted"]
+Level = Annotated[
+    float, AfterValidator(canonical), Field(json_schema_extra={"minimum": 0, "maximum": 1})
+]
+Levels = Annotated[list[Level], AfterValidator(distinct)]
+Number = Annotated[float, Field(ge=-LARGEST_VALUE, le=LARGEST_VALUE)]
+Amount = Annotated[float, Field(ge=0, le=LARGEST_VALUE)]
+Name = Annotated[str, Field(min_length=1)]
+
+
+class Options(BaseModel):
+    """Strict by default: ``true`` is not a number and a misspelled option is an error."""
+
+    model_config = ConfigDict(
+        strict=True,
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any], *, strict: bool = True) -> Self:
+        """Validate a caller's options. One that is ``None`` keeps its default."""
+        values = {
+            name: _plain(value)
+            for name, value in given.items()
+            if value is not None or name not in cls.model_fields
+        }
+        try:
+            return cls.model_validate(values, strict=strict)
+        except ValidationError as error:
+            raise PoolcastError(map(cls._fault, error.errors()[:MAX_FAULTS])) from None
+
+    @classmethod
+    def _fault(cls, error: ErrorDetails) -> Fault:
+        option, *inside = error["loc"] or ("options",)
+        path = "".join(f"[{at if isinstance(at, int) else quote(at)}]" for at in inside)
+        if option not in cls.model_fields and error["loc"]:
+            fix = suggest(str(option), cls.model_fields)
+            return Fault("unknown_field", quote(option), "no such option", fix)
+        message = error["msg"].removeprefix("Value error, ")
+        if not error["loc"]:
+            found, _, fix = message.partition("; ")
+            return Fault("invalid_option", "options", found, fix[0].upper() + fix[1:])
+        given = error["input"]
+        found = quote(given) if isinstance(given, str | int | float) else type(given).__name__
+        if isinstance(given, float) and not abs(given) <= LARGEST_VALUE:
+            found, message = "NaN or a number beyond ±1e100", "give a finite number"
+        fix = message[0].upper() + message[1:200]
+        return Fault("invalid_option", f"`{option}`{path}", f"got {found}", fix)
+
+    def given(self) -> dict[str, Any]:
+        """The options that the caller set, as opposed to defaults."""
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
+
+def _plain(value: Any) -> Any:
+    """Turn the arrays, NumPy scalars and tuples of Python callers into what JSON would hold."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, tuple | list | range):
+        return [item.tolist() if hasattr(item, "tolist") else item for item in value]
+    return value
+
+
+class Pooling(Options):
+    """How members are screened and combined."""
+
+    method: Method | None = None
+    """How to combine. Default: linear_pool on evenly spaced levels such as 0.1 … 0.9, else
+    mixture; for orders, mixture."""
+
+    levels: Annotated[Levels, Field(min_length=2)] = list(DECILES)
+    """The members' levels, inside (0, 1), in the order of their quantiles. A table gives its own;
+    there this picks among them."""
+
+    weights: dict[Name, Amount] | None = None
+    """A weight for every member by name, renormalised over those present. 0 excludes a member.
+    Default: equal."""
+
+    expected_members: list[Name] | None = None
+    """Who should take part. One that is absent is reported as missing; a stranger is an error."""
+
+    min_members: Annotated[int, Field(ge=1, le=1_000_000)] = 2
+    """Fewest usable members that make a forecast. With 1, a lone member comes back unchanged."""
+
+    on_invalid: Literal["reject", "exclude"] = "reject"
+    """What an invalid member does: reject the forecast, or exclude the member and report it."""
+
+    crossing: Literal["invalid", "sort", "isotonic"] = "invalid"
+    """Quantiles that fall: invalid, or repaired by sort or isotonic regression and reported."""
+
+    lower_bound: Number | None = None
+    """Smallest possible value, such as 0 for demand. Members and tails are clipped to it."""
+
+    upper_bound: Number | None = None
+    """Largest possible value. Members and tails are clipped to it."""
+
+    tolerance: Amount = 0
+    """Medians this close agree. Use 1 for whole units."""
+
+    temperature: Annotated[float, Field(ge=1e-100, le=LARGEST_VALUE)] = 0.5
+    """For iqr_weighted: the softmax temperature. Higher is closer to equal weights."""
+
+    max_weight: Annotated[float, Field(gt=0, le=1)] = 0.4
+    """For iqr_weighted: the most that narrowness may earn one member (1/n if that is more)."""
+
+    unit_free: bool = False
+    """For iqr_weighted: divide widths by their mean first, so that the unit does not matter."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        lower, upper = self.lower_bound, self.upper_bound
+        if lower is not None and upper is not None and lower > upper:
+            raise ValueError(
+                f"`lower_bound` {lower:g} is above `upper_bound` {upper:g}; swap or correct them"
+            )
+        if self.weights is not None and not any(self.weights.values()):
+            raise ValueError("no member has a positive weight; give one, or leave `weights` out")
+        return self
+
+
+class Combining(Pooling):
+    """Pooling, and the levels to answer at."""
+
+    output_levels: Annotated[Levels, Field(min_length=1)] | None = None
+    """Levels to return. Those beyond the members' come from the tail and are listed in
+    extrapolated. Default: the members' levels."""

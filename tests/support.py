@@ -1,0 +1,82 @@
+"""Inputs and processes that several test files need."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import httpx
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[1]
+DATA = ROOT / "tests" / "data"
+DECILES = np.arange(1, 10) / 10
+LABELS = [f"p{percent}" for percent in range(10, 100, 10)]
+METHODS = ["linear_pool", "mixture", "quantile_mean", "quantile_median", "iqr_weighted"]
+POOLCAST = [sys.executable, "-m", "poolcast"]
+
+
+def rising(*starts):
+    """Members that start at these values and rise by 1 a level."""
+    return np.array(starts, dtype=float)[:, None] + np.arange(9)
+
+
+TWO_CAMPS = rising(80, 84, 136, 140)
+
+
+def members(rows, field="quantiles"):
+    rows = rows.tolist() if isinstance(rows, np.ndarray) else rows
+    return [{"name": chr(ord("A") + i), field: row} for i, row in enumerate(rows)]
+
+
+def shared(path):
+    """A file of the real data sets that are kept beside the repository."""
+    file = ROOT.parent / "shared" / "data" / path
+    if not file.exists():
+        pytest.skip(f"{path} is not here")
+    return file
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until_ready(url, process):
+    deadline = time.monotonic() + 240
+    while time.monotonic() < deadline and process.poll() is None:
+        try:
+            if httpx.get(f"{url}/ready").status_code == 200:
+                return
+        except httpx.TransportError:
+            pass
+        time.sleep(0.05)
+    raise AssertionError("the server did not become ready")
+
+
+class Server(NamedTuple):
+    url: str
+    process: subprocess.Popen
+    log: Path
+
+
+@contextmanager
+def serving(folder, *flags, **variables):
+    port = free_port()
+    log = folder / f"{port}.log"
+    environment = os.environ | {f"POOLCAST_{name.upper()}": str(v) for name, v in variables.items()}
+    with log.open("w") as sink:
+        command = [*POOLCAST, "serve", "--port", str(port), *flags]
+        process = subprocess.Popen(command, env=environment, stdout=sink, stderr=sink)
+    try:
+        wait_until_ready(f"http://127.0.0.1:{port}", process)
+        yield Server(f"http://127.0.0.1:{port}", process, log)
+    finally:
+        process.terminate()
+        process.wait(30)
