@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint openapi bench lock
+
+run: .venv/.runtime
+	@echo "Compiling the kernels takes under a minute, the first time only."
+	$(BIN)/poolcast warm
+	$(BIN)/poolcast serve
+
+test: .venv/.dev
+	$(BIN)/poolcast warm
+	$(BIN)/pytest
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+openapi: .venv/.runtime
+	$(BIN)/python -m poolcast.service.schema openapi
+
+# Needs wrk. ONLY=kernels runs one part.
+bench: .venv/.dev
+	$(BIN)/pip install -q --no-deps --upgrade --target .peers -r benchmarks/peers.txt
+	$(BIN)/python -m benchmarks $(ONLY)
+
+# Needs uv. The pins hold no download addresses, so they work with any package index.
+COMPILE := uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate
+lock:
+	$(COMPILE) pyproject.toml -o requirements.txt
+	$(COMPILE) pyproject.toml --all-extras --group dev -c requirements.txt -o requirements-dev.txt
+
+.venv/.runtime: requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -r requirements.txt -e .
+	@touch $@
+
+.venv/.dev: .venv/.runtime requirements-dev.txt
+	$(BIN)/pip install -q -r requirements-dev.txt
+	@touch $@

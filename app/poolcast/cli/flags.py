@@ -1,0 +1,72 @@
+"""Flags made from options, and errors that speak of flags."""
+
+import inspect
+import re
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+from poolcast.contract.errors import PoolcastError
+from poolcast.contract.options import Options
+from poolcast.contract.text import shape_of
+
+NOTHING_DONE = 2
+
+Command = Callable[..., None]
+_METAVARS = {"array": "A,B,…", "object": "A=2,B=1|FILE", "number": "NUMBER", "integer": "N"}
+
+
+def as_flags(text: str) -> str:
+    """Reword a message's options.
+
+    >>> as_flags("Use `on_invalid=exclude` or `weights`")
+    'Use --on-invalid exclude or --weights'
+    """
+    return re.sub(
+        r"`([a-z_]+)(?:=([^`]+))?`",
+        lambda match: f"--{match[1].replace('_', '-')} {match[2] or ''}".rstrip(),
+        text,
+    )
+
+
+def with_flags(model: type[Options], hidden: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Give a command a flag for each option. Those that were set reach its ``**flags``, as text."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**given: Any) -> None:
+            unset = [name for name in model.model_fields if given.get(name) is None]
+            try:
+                command(**{name: value for name, value in given.items() if name not in unset})
+            except PoolcastError as error:
+                for fault in error.errors:
+                    typer.echo(f"error ({fault.code}): {as_flags(str(fault))}", err=True)
+                raise typer.Exit(NOTHING_DONE) from None
+
+        own = list(inspect.signature(command).parameters.values())[:-1]
+        flags = [_flag(model, name) for name in model.model_fields if name not in hidden]
+        run.__signature__ = inspect.Signature(own + flags)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in own + flags}
+        return run
+
+    return decorate
+
+
+def _flag(model: type[Options], name: str) -> inspect.Parameter:
+    shape = shape_of(model, name)
+    about = as_flags(" ".join(shape["description"].split()))
+    default, flag = shape.get("default"), "--" + name.replace("_", "-")
+    if shape.get("type") == "boolean":
+        switch = f"{flag}/--no-{flag[2:]}" if default else flag
+        annotation: Any = Annotated[bool | None, typer.Option(switch, help=about)]
+    else:
+        if "enum" in shape:
+            about += f" One of: {', '.join(shape['enum'])}."
+        shown = ",".join(map(str, default)) if isinstance(default, list) else str(default)
+        about += "" if default is None else f" Default: {shown}."
+        metavar = _METAVARS.get(shape.get("type", ""), "TEXT")
+        annotation = Annotated[str | None, typer.Option(flag, help=about, metavar=metavar)]
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, keyword, default=None, annotation=annotation)

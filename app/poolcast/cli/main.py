@@ -1,0 +1,52 @@
+"""The commands."""
+
+from typing import Annotated, Any
+
+import typer
+
+from poolcast import __version__
+from poolcast.cli.flags import with_flags
+from poolcast.service.settings import Settings
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"poolcast {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Combine quantile forecasts, and tell whether the members agree."""
+
+
+@app.command()
+@with_flags(Settings, hidden=("api_keys",))  # a flag would show the keys to every local user
+def serve(**flags: Any) -> None:
+    """Run the HTTP service. Each flag is also a variable: --port is POOLCAST_PORT.
+
+    Set POOLCAST_API_KEYS to require one of these keys, separated by commas.
+    """
+    from poolcast.service import server
+
+    server.serve(Settings.from_environment(flags))
+
+
+@app.command()
+def warm() -> None:
+    """Compile the kernels now, rather than on first use."""
+    from poolcast.service.warmup import warm_up
+
+    warm_up()

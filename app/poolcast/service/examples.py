@@ -1,0 +1,45 @@
+"""Requests that Swagger UI offers. They also warm the kernels, and tests send each one."""
+
+from typing import Any
+
+from poolcast.service.operation import Example
+
+
+def _members(*starts: float) -> list[dict[str, Any]]:
+    return [
+        {"name": name, "quantiles": [start + rise for rise in range(9)]}
+        for name, start in zip("ABCD", starts, strict=False)
+    ]
+
+
+TWO_CAMPS = {"id": "part-7", "members": _members(80, 84, 136, 140)}
+
+COMBINE = {
+    "split": Example("Split: half expect 86, half 142", TWO_CAMPS),
+    "consensus": Example("Consensus: all expect 114", {"members": _members(110, 111, 110.5, 109)}),
+    "outlier": Example("Outlier: one member is far off", {"members": _members(80, 82, 84, 140)}),
+    "failed_member": Example(
+        "Failed member: C timed out",
+        {"members": [*_members(80, 84), {"name": "C", "quantiles": None, "error": "timed out"}]},
+    ),
+    "refused_input": Example(
+        "Refused input: B's quantiles fall",
+        {
+            "members": [
+                *_members(80),
+                {"name": "B", "quantiles": [84, 85, 83, 87, 88, 89, 90, 91, 92]},
+            ]
+        },
+        status=422,
+    ),
+    "options": Example(
+        "Options: a weighted mixture with p95",
+        TWO_CAMPS
+        | {
+            "method": "mixture",
+            "weights": {"A": 4, "B": 3, "C": 2, "D": 1},
+            "output_levels": [0.5, 0.9, 0.95],
+            "lower_bound": 0,
+        },
+    ),
+}

@@ -1,0 +1,44 @@
+import json
+
+import pytest
+
+
+@pytest.fixture
+def page(browser, server):
+    page = browser.new_page(viewport={"width": 1200, "height": 1600})
+    requested = []
+    page.on("request", lambda request: requested.append(request.url))
+    page.goto(server.url)
+    yield page
+    page.close()
+    assert all(url.startswith((server.url, "data:", "blob:")) for url in requested)
+
+
+def try_out(page, operation):
+    block = page.locator(f'.opblock[id$="-{operation}"]')
+    block.locator(".opblock-summary-control").click()
+    block.get_by_role("button", name="Try it out").click()
+    return block
+
+
+def execute(page, block):
+    with page.expect_response(lambda response: "/v1/" in response.url) as answer:
+        block.get_by_role("button", name="Execute").click()
+    return answer.value
+
+
+@pytest.mark.parametrize(
+    ("example", "shown"),
+    [
+        ("split", '"kind": "split"'),
+        ("consensus", '"kind": "consensus"'),
+        ("outlier", '"kind": "outlier"'),
+        ("failed_member", '"code": "failed"'),
+        ("refused_input", '"code": "crossing"'),
+    ],
+)
+def test_examples_run_with_try_it_out(page, example, shown):
+    block = try_out(page, "combine_one")
+    block.locator(".opblock-section-request-body .examples-select select").select_option(example)
+    assert shown in json.dumps(execute(page, block).json())
+    block.locator(".live-responses-table").get_by_text(shown).wait_for()
