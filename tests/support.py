@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import httpx
 import numpy as np
+import polars as pl
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -80,3 +81,32 @@ def serving(folder, *flags, **variables):
     finally:
         process.terminate()
         process.wait(30)
+
+
+def run(*arguments, stdin=None):
+    """Run a command in this process, which spares each test the time to start one."""
+    from typer.testing import CliRunner
+
+    from poolcast.cli.main import app
+
+    return CliRunner().invoke(app, list(map(str, arguments)), input=stdin, catch_exceptions=False)
+
+
+def table_of(result, status=0):
+    assert result.exit_code == status, result.stderr
+    return pl.read_csv(result.stdout_bytes, infer_schema=False)
+
+
+def quantiles_in(table, labels=LABELS):
+    return table.select(pl.col(labels).cast(pl.Float64)).to_numpy()
+
+
+def plain_table(values, **keys):
+    """The plain layout of (forecast, member, level) values, with members A, B and so on."""
+    count, size, _ = values.shape
+    keys = keys or {"series": [f"s{i}" for i in range(count)]}
+    rows = pl.DataFrame(keys)[np.repeat(np.arange(count), size)]
+    names = pl.Series("member", [chr(ord("A") + i) for i in range(size)] * count)
+    return rows.with_columns(names).hstack(
+        pl.DataFrame(values.reshape(-1, 9), schema=LABELS, orient="row")
+    )

@@ -42,3 +42,9 @@ def test_examples_run_with_try_it_out(page, example, shown):
     block.locator(".opblock-section-request-body .examples-select select").select_option(example)
     assert shown in json.dumps(execute(page, block).json())
     block.locator(".live-responses-table").get_by_text(shown).wait_for()
+
+
+def test_a_table_runs_with_try_it_out(page):
+    answer = execute(page, try_out(page, "combine_table"))
+    assert answer.status == 200
+    assert answer.text().startswith("series,p10,p50,p90,n_members")

@@ -5,16 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from poolcast.api.arrays import CombinedArrays, combine
-    from poolcast.contract.errors import PoolcastError
+    from poolcast.api.tables import combine_table
+    from poolcast.client import Client
+    from poolcast.contract.errors import PoolcastError, PoolcastNote
 
 __version__ = "0.1.0"
-__all__ = ["CombinedArrays", "PoolcastError", "combine"]
+__all__ = ["Client", "CombinedArrays", "PoolcastError", "PoolcastNote", "combine", "combine_table"]
 
 # Names load on first use, so that the client and --help do not wait for numeric libraries.
 _HOMES = {
+    "Client": "client",
     "CombinedArrays": "api.arrays",
     "PoolcastError": "contract.errors",
+    "PoolcastNote": "contract.errors",
     "combine": "api.arrays",
+    "combine_table": "api.tables",
 }
 
 

@@ -6,6 +6,7 @@ import typer
 
 from poolcast import __version__
 from poolcast.cli.flags import with_flags
+from poolcast.contract.tables import TableCombining
 from poolcast.service.settings import Settings
 
 app = typer.Typer(
@@ -30,6 +31,37 @@ def main(
     ] = False,
 ) -> None:
     """Combine quantile forecasts, and tell whether the members agree."""
+
+
+Forecasts = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="FILE...",
+        help="CSV, Parquet, Arrow or Excel tables, or one JSON request. - is standard input.",
+    ),
+]
+Output = Annotated[
+    str,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="A .csv, .tsv, .parquet, .arrow or .json file. Default: CSV on standard output.",
+        show_default=False,
+    ),
+]
+
+
+@app.command()
+@with_flags(TableCombining)
+def combine(files: Forecasts, output: Output = "-", **flags: Any) -> None:
+    """Combine each forecast's members.
+
+    Exit status: 0 all done, 1 written but some forecasts failed, 2 nothing could be done.
+    """
+    from poolcast.cli import commands
+
+    commands.combine(files, output, flags)
 
 
 @app.command()

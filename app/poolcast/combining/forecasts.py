@@ -1,6 +1,5 @@
 """The arrays that every door turns its input into."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,7 +17,7 @@ class Forecasts:
     """``(forecast, member, level)``, of any real type. The engine never writes to it."""
     status: Codes
     """``(forecast, member)``: USED, or what the reader found, such as MISSING or FAILED."""
-    details: Mapping[tuple[int, int], str] = field(default_factory=dict)
+    details: dict[tuple[int, int], str] = field(default_factory=dict)
     """The reader's words for a status, by forecast and member."""
 
     def __len__(self) -> int:

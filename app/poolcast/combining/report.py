@@ -1,6 +1,7 @@
 """Who took part in each forecast, and in words why a member or a forecast did not."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
 
 import numpy as np
 
@@ -30,6 +31,8 @@ _FOUND = {
     codes.MISSING: "it was expected but not sent",
     codes.FAILED: "it reported a failure",
     codes.WRONG_LENGTH: "it lacks some of the levels",
+    codes.NOT_FINITE: "a value is null, NaN, infinite or beyond ±1e100",
+    codes.CROSSING: "its quantiles fall",
     codes.UNWEIGHTED: "the weights do not name it",
     codes.MISSPELLED: "the weights name it only in another case or spacing",
     codes.UNEXPECTED: "it is not among the expected members",
@@ -60,6 +63,7 @@ class Report:
         """``(member, forecast)``"""
         self.failed = failed
         self.any_failed = bool(np.count_nonzero(failed))
+        self._with_values = True
         self.own_weights = own_weights
         """``(member, forecast)``, where the method set weights of its own."""
 
@@ -101,6 +105,12 @@ class Report:
         report.used = list(report.weights)
         return report
 
+    def in_general(self) -> "Report":
+        """The same report, in words that hold for any forecast whose members fared alike."""
+        general = copy(self)
+        general._with_values = False
+        return general
+
     def error(
         self, forecast: int, locate: Locate = by_name, whole: str = "members"
     ) -> PoolcastError:
@@ -130,7 +140,7 @@ class Report:
         status, forecasts = self.status[member, forecast], self.forecasts
         if (forecast, member) in forecasts.details and forecasts.status[forecast, member] == status:
             return forecasts.details[forecast, member]
-        if status in _FOUND:
+        if status not in (codes.NOT_FINITE, codes.CROSSING) or not self._with_values:
             return _FOUND[status]
         values = forecasts.values[forecast, member, self.plan.input_order].tolist()
         levels = self.plan.grid.levels.tolist()

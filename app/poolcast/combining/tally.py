@@ -14,6 +14,7 @@ from poolcast.contract.messages import Summary
 
 # The layout of the counts: by kind, then forecasts with each of these, then members by status.
 _DEGRADED, _REPAIRED, _CLIPPED, _BY_STATUS = range(len(KINDS), len(KINDS) + 4)
+_MOST_NOTES = 50
 
 
 class Tally:
@@ -27,8 +28,13 @@ class Tally:
         """Count the forecasts that did not fail. Those that did are counted by ``refuse``."""
         _count(report.status, kinds, report.failed if failed is None else failed, self._counts)
 
-    def refuse(self, error: PoolcastError) -> None:
-        self.errors[error.code] += 1
+    def note(self, text: str) -> None:
+        """Record something that was skipped or assumed."""
+        if text not in self.notes and len(self.notes) < _MOST_NOTES:
+            self.notes.append(text)
+
+    def refuse(self, error: PoolcastError, times: int = 1) -> None:
+        self.errors[error.code] += times
         if error.code not in self._examples:
             self._examples[error.code] = str(error.errors[0])
 

@@ -46,6 +46,10 @@ class PoolcastError(ValueError):
         return "\n".join(map(str, self.errors))
 
 
+class PoolcastNote(UserWarning):
+    """Something in the input was skipped or assumed."""
+
+
 def quote(text: object, limit: int = 60) -> str:
     """Show a caller's text in a message: shortened, with control characters escaped."""
     shown = str(text)

@@ -15,7 +15,7 @@ class Limits(Options):
     """Size of a request's body."""
 
     max_table_bytes: Count = 2**30
-    """Size of a table once decoded."""
+    """Size of a table once decoded, and of an answer."""
 
     max_forecasts: Count = 1_000_000
     """Forecasts in one request. Each step counts as one."""

@@ -1,5 +1,7 @@
 """The JSON that combining takes and returns. The server, the client and the schema share these."""
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -23,13 +25,28 @@ Extrapolated = Annotated[
 ]
 
 
+class Normal(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """A normal distribution or, with lists, a mixture of them."""
+
+    mean: Annotated[float | list[float | None] | None, about("The mean, or one a component.")]
+    sd: Annotated[float | list[float | None] | None, about("The standard deviation, likewise.")]
+    weights: Annotated[list[float] | None, about("The components' weights. Default: equal.")] = None
+
+
 class Member(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
-    """One model's forecast, or the reason that it has none."""
+    """One model's forecast, in one of the forms below, or the reason that it has none."""
 
     name: MemberName
     quantiles: Annotated[
         list[float | None] | None, about("One value for each of `levels`, in that order.")
     ] = None
+    steps: Annotated[
+        list[list[float | None] | None] | None, about("Quantiles for each period, nearest first.")
+    ] = None
+    samples: Annotated[
+        list[float | None] | None, about("Two or more draws, whose quantiles are taken.")
+    ] = None
+    normal: Annotated[Normal | None, about("A distribution, whose quantiles are taken.")] = None
     error: Annotated[
         str | None, about("Why the model failed. The member is then excluded as `failed`.")
     ] = None
@@ -123,6 +140,13 @@ class Refusal(Struct):
     errors: Annotated[list[Fault], about("The faults, at most 20.")]
 
 
+class Failure(Struct):
+    """A forecast of a batch that could not be answered."""
+
+    id: Id
+    error: Annotated[Refusal, about("Why.")]
+
+
 class Problem(Refusal):
     """An error, as RFC 9457 defines it."""
 
@@ -146,6 +170,42 @@ class Summary(Struct):
     errors: Annotated[dict[str, int], about("Failures by code.")]
     commonest_error: Annotated[str | None, about("An instance of the commonest, with its fix.")]
     notes: Annotated[list[str], about("What was skipped or assumed in reading the input.")]
+
+
+def merge_summaries(parts: Sequence[Summary]) -> Summary:
+    merged: dict[str, Any] = {}
+    for name in Summary.__struct_fields__:
+        values = [getattr(part, name) for part in parts]
+        if isinstance(values[0], int):
+            merged[name] = sum(values)
+        elif isinstance(values[0], dict):
+            merged[name] = dict(sum(map(Counter, values), Counter[str]()))
+    commonest = max(merged["errors"], key=merged["errors"].get, default="")
+    instance = max(parts, key=lambda part: part.errors.get(commonest, 0)).commonest_error
+    notes = list(dict.fromkeys(note for part in parts for note in part.notes))
+    return Summary(**merged, commonest_error=instance, notes=notes)
+
+
+class Batch(Struct, forbid_unknown_fields=True):
+    """Many forecasts, with the same options."""
+
+    forecasts: Annotated[list[Forecast], about("Each may have its own members.")]
+
+
+class Combinations(Struct):
+    """The answers to a batch."""
+
+    results: Annotated[
+        list[Combination], about("In the order sent. A failure holds `id` and `error`.")
+    ]
+    summary: Annotated[Summary, about("Counts over the batch.")]
+
+
+class TableAnswer(Struct):
+    """A result table as JSON."""
+
+    results: Annotated[list[dict[str, Any]], about("The rows.")]
+    summary: Annotated[Summary, about("Counts over the table.")]
 
 
 class Status(Struct):

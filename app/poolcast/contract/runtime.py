@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from poolcast.contract.limits import Limits, exceeded
 
@@ -16,6 +16,10 @@ class Runtime:
     threads: int = os.cpu_count() or 1
     progress: Callable[[int, int], None] = _ignore
     limits: Limits | None = None
+
+    def quiet(self) -> "Runtime":
+        """For a part of the work, whose progress is not that of the whole."""
+        return replace(self, progress=_ignore)
 
     def check(self, limit: str, amount: float, where: str) -> None:
         """Refuse an amount past the named limit. Only the service sets limits."""

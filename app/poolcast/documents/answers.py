@@ -6,15 +6,12 @@ from poolcast.combining import status
 from poolcast.combining.disagreement import CONSENSUS, KINDS, SINGLE_MEMBER, Verdict
 from poolcast.combining.engine import Combined
 from poolcast.combining.report import Report
-from poolcast.contract.errors import PoolcastError, quote
+from poolcast.contract.errors import PoolcastError
 from poolcast.contract.messages import Camp, Combination, Disagreement, MemberReport
+from poolcast.documents.members import in_request
 
 # Statuses whose wording differs from forecast to forecast.
 _WORDED = frozenset({status.FAILED, status.WRONG_LENGTH, status.NOT_FINITE, status.CROSSING})
-
-
-def in_request(member: int, name: str) -> str:
-    return f"members[{member}] ({quote(name)})"
 
 
 def combinations(

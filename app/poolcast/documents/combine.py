@@ -1,25 +1,68 @@
 """Answering JSON requests to combine."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from msgspec.json import Decoder
+
 from poolcast.combining.engine import combine_forecasts
 from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.messages import Combination, Forecast
-from poolcast.contract.options import Combining
+from poolcast.contract.options import Combining, Options
 from poolcast.contract.runtime import Runtime
 from poolcast.documents.answers import combinations
-from poolcast.documents.members import names_of, pack
+from poolcast.documents.batches import RawBatch, answer_batch, answer_by_shape, answer_one
+from poolcast.documents.members import Shape, pack
 from poolcast.documents.parsing import RequestReader
 
 ONE = RequestReader(Forecast, Combining, Plan)
+MANY = RequestReader(RawBatch, Combining, Plan)
+_FORECAST = Decoder(Forecast)
 
 
-def combine_one(body: bytes | bytearray, runtime: Runtime, tally: Tally) -> Combination:
-    forecast, plan = ONE.read(body)
-    packed = pack([forecast], names_of(forecast), plan, runtime)
-    combined = combine_forecasts(packed, plan, runtime, camps=True)
-    (answer,) = combinations(combined, [forecast.id])
-    if isinstance(answer, PoolcastError):
-        raise answer
+def combine_one(
+    body: bytes | bytearray, runtime: Runtime, tally: Tally, flags: Options | None = None
+) -> Combination:
+    forecast, plan = ONE.read(body, flags)
+    return answer_one(forecast, partial(_answer, plan, runtime, tally), runtime)
+
+
+def combine_together(
+    bodies: Sequence[bytes | bytearray], runtime: Runtime, tally: Tally
+) -> list[Combination | PoolcastError]:
+    """Answer separate requests, in one pass for all that have the same options."""
+    results: list[Any] = []
+    by_plan: dict[Plan, list[int]] = defaultdict(list)
+    for i, body in enumerate(bodies):
+        try:
+            forecast, plan = ONE.read(body)
+            by_plan[plan].append(i)
+            results.append(forecast)
+        except PoolcastError as error:
+            results.append(error)
+    for plan, places in by_plan.items():
+        answer = partial(_answer, plan, runtime, tally)
+        answers = answer_by_shape([results[i] for i in places], answer, runtime)
+        for i, result in zip(places, answers, strict=True):
+            results[i] = result
+    return results
+
+
+def combine_batch(
+    body: bytes | bytearray, runtime: Runtime, tally: Tally, flags: Options | None = None
+) -> list[bytes]:
+    batch, plan = MANY.read(body, flags)
+    answer = partial(_answer, plan, runtime.quiet(), tally)
+    return answer_batch(batch, _FORECAST, answer, plan, runtime, tally)
+
+
+def _answer(
+    plan: Plan, runtime: Runtime, tally: Tally, forecasts: list[Forecast], shape: Shape
+) -> Sequence[Combination | PoolcastError]:
+    combined = combine_forecasts(pack(forecasts, shape, plan, runtime), plan, runtime, camps=True)
     tally.add(combined.report, combined.verdict.kind)
-    return answer
+    return combinations(combined, [forecast.id for forecast in forecasts])

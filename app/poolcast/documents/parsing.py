@@ -44,6 +44,14 @@ def decode(decoder: Decoder[Decoded], data: bytes | bytearray | memoryview | Raw
         raise PoolcastError.of("malformed_json", "body", found, "Send UTF-8 JSON") from None
 
 
+def top_level_fields(data: bytes) -> set[str]:
+    return set(decode(Decoder(dict[str, Raw]), _without_bom(data)))
+
+
+def _without_bom(data: bytes | bytearray) -> memoryview:
+    return memoryview(data)[len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0 :]
+
+
 def _as_absurd(match: re.Match[bytes]) -> bytes:
     return b"1e308" if match.lastindex else match[0]
 
@@ -78,17 +86,19 @@ class RequestReader(Generic[Body, AnyOptions, Prepared]):
         self._raw_options = attrgetter(*options.model_fields)
         self._remembered = lru_cache(maxsize=128)(self._parse_options)
 
-    def read(self, data: bytes | bytearray) -> tuple[Body, Prepared]:
-        start = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
-        body = decode(self._decoder, memoryview(data)[start:])
+    def read(self, data: bytes | bytearray, flags: Options | None = None) -> tuple[Body, Prepared]:
+        """``flags`` from the command line take precedence over the body's options."""
+        body = decode(self._decoder, _without_bom(data))
         texts = tuple(map(bytes, self._raw_options(body)))
         small = sum(map(len, texts)) <= _CACHED_OPTION_BYTES
-        return body, (self._remembered if small else self._parse_options)(texts)
+        if small and flags is None:
+            return body, self._remembered(texts)
+        return body, self._parse_options(texts, flags)
 
-    def _parse_options(self, texts: tuple[bytes, ...]) -> Prepared:
+    def _parse_options(self, texts: tuple[bytes, ...], flags: Options | None = None) -> Prepared:
         named = zip(self.options.model_fields, texts, strict=True)
         given = {name: decode(_ANYTHING, text) for name, text in named if text}
-        return self._prepare(self.options.parse(given))
+        return self._prepare(self.options.parse(given | (flags.given() if flags else {})))
 
 
 _ANYTHING: Decoder[Any] = Decoder()

@@ -18,6 +18,7 @@ from starlette.types import ASGIApp
 
 from poolcast import __version__
 from poolcast.contract.errors import PoolcastError
+from poolcast.contract.media import JSON
 from poolcast.contract.messages import Status
 from poolcast.contract.runtime import Runtime
 from poolcast.service.endpoint import Endpoint, Worker
@@ -25,7 +26,6 @@ from poolcast.service.gateway import Gateway
 from poolcast.service.jobs import JobPool
 from poolcast.service.logs import describe, log
 from poolcast.service.metrics import Metrics
-from poolcast.service.operation import JSON
 from poolcast.service.replies import problem
 from poolcast.service.routes import OPERATIONS
 from poolcast.service.schema import openapi

@@ -10,11 +10,13 @@ from starlette.types import Receive, Scope, Send
 
 from poolcast.combining.tally import Tally
 from poolcast.contract.errors import PoolcastError, quote
+from poolcast.contract.media import JSON
 from poolcast.contract.runtime import Runtime
+from poolcast.service.coalescer import Coalescer
 from poolcast.service.jobs import JobPool
 from poolcast.service.metrics import Metrics
 from poolcast.service.negotiation import negotiate
-from poolcast.service.operation import JSON, Call, Operation
+from poolcast.service.operation import Call, Operation, json_reply
 from poolcast.service.replies import send_reply
 from poolcast.service.settings import Settings
 
@@ -41,6 +43,8 @@ class Endpoint:
     def __init__(self, operation: Operation, worker: Worker) -> None:
         self._operation, self._worker = operation, worker
         self._takes, self._gives = tuple(operation.takes), tuple(operation.gives)
+        together = operation.handle_together
+        self._coalescer = together and Coalescer(together, worker.runtime, worker.metrics)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         worker, operation, headers = self._worker, self._operation, dict(scope["headers"])
@@ -53,28 +57,19 @@ class Endpoint:
         if not worker.warm.is_set():
             await worker.warm.wait()
 
-        tally = Tally()
-        call = partial(
-            Call,
-            content_type=content_type,
-            answer_type=answer_type,
-            query=query,
-            runtime=worker.runtime,
-            tally=tally,
-        )
         if operation.single and 0 <= length <= _SMALL_BODY:
             body = await self._read(receive)
-            if operation.is_instant(body, answer_type):
-                reply = operation.handle(call(body))
-            else:
-                with worker.light.place():
-                    reply = await worker.light.run(partial(operation.handle, call(body)))
-            await send_reply(send, reply)
+            if self._coalescer and answer_type == JSON and not _may_be_slow(body):
+                return await send_reply(send, json_reply(await self._coalescer.answer(body)))
+            pool = worker.light
         else:
-            with worker.heavy.place():
-                job = partial(operation.handle, call(await self._read(receive)))
-                await send_reply(send, await worker.heavy.run(job))
-        worker.metrics.count_forecasts(tally)
+            body, pool = None, worker.heavy
+        with pool.place():
+            body = await self._read(receive) if body is None else body
+            call = Call(body, content_type, answer_type, query, worker.runtime, Tally())
+            reply = await pool.run(partial(operation.handle, call))
+            worker.metrics.count_forecasts(call.tally)
+            await send_reply(send, reply)
 
     async def _read(self, receive: Receive) -> bytearray:
         seconds = self._worker.settings.upload_timeout
@@ -95,6 +90,10 @@ class Endpoint:
         except TimeoutError:
             found = f"less than a megabyte came in {seconds:g} s"
             raise PoolcastError.of("upload_timeout", "body", found, "Send it again") from None
+
+
+def _may_be_slow(body: bytearray) -> bool:
+    return b'"steps"' in body
 
 
 def _query(text: bytes, sent: str) -> dict[str, str]:

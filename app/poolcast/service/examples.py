@@ -32,6 +32,16 @@ COMBINE = {
         },
         status=422,
     ),
+    "other_forms": Example(
+        "Other forms: samples, a normal and a mixture of normals",
+        {
+            "members": [
+                {"name": "A", "samples": [96, 104, 99, 111, 87, 102]},
+                {"name": "B", "normal": {"mean": 100, "sd": 8}},
+                {"name": "C", "normal": {"mean": [95, 108], "sd": [4, 6], "weights": [2, 1]}},
+            ]
+        },
+    ),
     "options": Example(
         "Options: a weighted mixture with p95",
         TWO_CAMPS
@@ -43,3 +53,25 @@ COMBINE = {
         },
     ),
 }
+
+COMBINE_BATCH = {
+    "catalogue": Example(
+        "Three items, one with too few members",
+        {
+            "forecasts": [
+                TWO_CAMPS,
+                {"id": "part-8", "members": _members(20, 21, 22)},
+                {"id": "part-9", "members": _members(5)},
+            ]
+        },
+    )
+}
+
+_TABLE = """\
+series,member,p10,p50,p90
+part-7,A,80,84,88
+part-7,B,136,140,144
+part-8,A,20,24,28
+part-8,B,21,25,29
+"""
+COMBINE_TABLE = {"plain": Example("Two items, two members", _TABLE, "text/csv")}

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from poolcast.combining.tally import Tally
+from poolcast.contract.media import JSON
 from poolcast.contract.options import Options
 from poolcast.contract.runtime import Runtime
-
-JSON = "application/json"
 
 
 class Call(NamedTuple):
@@ -31,6 +30,10 @@ class Reply(NamedTuple):
 
 def json_reply(message: Any) -> Reply:
     return Reply([msgspec.json.encode(message)])
+
+
+HandleTogether = Callable[[Sequence[bytearray], Runtime, Tally], Sequence[Any]]
+"""Returns a message or a PoolcastError for each body."""
 
 
 class Example(NamedTuple):
@@ -55,7 +58,5 @@ class Operation:
     examples: Mapping[str, Example] = field(default_factory=dict)
     single: bool = False
     """Whether it takes one forecast, so that a small body means little work."""
-
-    def is_instant(self, small_body: bytearray, answer_type: str) -> bool:
-        """Tell whether a single request is quicker to answer than to hand to a thread."""
-        return answer_type == JSON and b'"steps"' not in small_body
+    handle_together: HandleTogether | None = None
+    """Answers several small JSON bodies at once, quickly enough to run on the event loop."""

@@ -10,10 +10,11 @@ from typing import Any
 import msgspec
 
 from poolcast import __version__
+from poolcast.contract.media import JSON
 from poolcast.contract.messages import Problem, Status
 from poolcast.contract.options import Options
 from poolcast.contract.text import shape_of
-from poolcast.service.operation import JSON, Operation
+from poolcast.service.operation import Operation
 from poolcast.service.replies import PROBLEM
 
 Schema = dict[str, Any]

@@ -7,10 +7,11 @@ import msgspec
 
 from poolcast.combining.tally import Tally
 from poolcast.contract.errors import PoolcastError
+from poolcast.contract.media import JSON
 from poolcast.contract.options import Method
 from poolcast.contract.runtime import Runtime
 from poolcast.service.examples import TWO_CAMPS
-from poolcast.service.operation import JSON, Call, Operation
+from poolcast.service.operation import Call, Operation
 from poolcast.service.routes import OPERATIONS
 
 

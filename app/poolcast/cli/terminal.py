@@ -1,0 +1,56 @@
+"""What a command tells the person who ran it. It all goes to standard error."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+
+from poolcast.cli.flags import as_flags
+from poolcast.combining.tally import Tally
+from poolcast.contract.runtime import Runtime
+
+SOME_FAILED = 1
+
+
+@contextmanager
+def progress(doing: str) -> Iterator[Runtime]:
+    """A runtime whose progress shows as a bar, if there is a terminal to show it on."""
+    if not sys.stderr.isatty():
+        yield Runtime()
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(doing, total=None)
+        yield Runtime(progress=lambda done, total: bar.update(task, completed=done, total=total))
+
+
+def say(text: str) -> None:
+    typer.echo(as_flags(text), err=True)
+
+
+def say_notes(tally: Tally) -> None:
+    for note in tally.notes:
+        say(f"note: {note}")
+
+
+def close(tally: Tally, done: str) -> None:
+    """Sum up, and exit with the status that fits."""
+    summary = tally.summary()
+    say_notes(tally)
+    changes = {"repaired": summary.repaired, "clipped": summary.clipped}
+    counts = {done: summary.combined, "degraded": summary.degraded}
+    counts |= {word: count for word, count in changes.items() if count}
+    counts |= {"flagged": summary.flagged, "failed": summary.failed}
+    say(", ".join(f"{count:,} {word}" for word, count in counts.items()))
+    if summary.exclusions:
+        say(
+            "members left out: "
+            + ", ".join(f"{n:,} {why}" for why, n in summary.exclusions.items())
+        )
+    if summary.failed:
+        ((code, count),) = tally.errors.most_common(1)
+        say(f"commonest failure ({code}, {count:,}): {summary.commonest_error}")
+        raise typer.Exit(SOME_FAILED)

@@ -1,0 +1,206 @@
+"""A client for the service. It needs neither NumPy, numba nor Polars."""
+
+import os
+import random
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, Self, TypeVar
+
+import httpx
+import msgspec
+from msgspec import Raw, Struct
+
+from poolcast.contract import media
+from poolcast.contract.errors import PoolcastError
+from poolcast.contract.messages import (
+    Combination,
+    Failure,
+    Member,
+    Refusal,
+    Summary,
+    merge_summaries,
+)
+
+Answer = TypeVar("Answer")
+Members = Sequence[Member | Mapping[str, Any]] | Mapping[str, Any]
+"""Members as the JSON has them, or ``{name: quantiles}``."""
+File = str | os.PathLike[str] | bytes
+
+_BATCH_BYTES = 8 * 2**20
+_RETRIED = (502, 503, 504)  # the others are a proxy's word for a replica that went away
+
+
+class BatchResult(NamedTuple, Generic[Answer]):
+    results: list[Answer | Failure]
+    summary: Summary
+
+
+class TableResult(NamedTuple):
+    content: bytes
+    summary: Summary
+
+
+class _RawResults(Struct):
+    results: list[Raw]
+    summary: Summary
+
+
+class Client:
+    """Refused input raises ``PoolcastError``, as does a service that stays out of reach.
+
+    Every route is free of side effects, so a request is sent again, up to ``retries`` times, after
+    a connection error or a 503.
+    """
+
+    def __init__(
+        self,
+        url: str = "http://127.0.0.1:8000",
+        *,
+        api_key: str | None = None,
+        timeout: float = 300,
+        retries: int = 5,
+        batch_size: int = 10_000,
+    ) -> None:
+        self._retries, self._batch_size = retries, batch_size
+        self._http = httpx.Client(
+            base_url=url,
+            headers={"authorization": f"Bearer {api_key}"} if api_key else {},
+            timeout=httpx.Timeout(timeout, connect=min(timeout, 5)),
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def combine(self, members: Members, **fields: Any) -> Combination:
+        """``POST /v1/combine``. ``fields`` are ``id`` and the options."""
+        return self._json("/v1/combine", {"members": _listed(members), **fields}, Combination)
+
+    def combine_batch(
+        self, forecasts: Iterable[Mapping[str, Any]], **options: Any
+    ) -> BatchResult[Combination]:
+        """``POST /v1/combine/batch``, in as many requests as the forecasts need."""
+        return self._batch("/v1/combine/batch", forecasts, options, Combination)
+
+    def combine_table(
+        self, forecasts: File | Sequence[File], *, accept: str = media.CSV, **options: Any
+    ) -> TableResult:
+        """``POST /v1/combine/table`` with paths, or the bytes of a file."""
+        return _table(self._upload("/v1/combine/table", {"forecasts": forecasts}, options, accept))
+
+    def _json(self, path: str, body: Mapping[str, Any], answer: type[Answer]) -> Answer:
+        headers = {"content-type": media.JSON}
+        response = self._post(path, content=_ENCODER.encode(body), headers=headers)
+        return msgspec.json.decode(response.content, type=answer)
+
+    def _batch(
+        self,
+        path: str,
+        forecasts: Iterable[Mapping[str, Any]],
+        options: Mapping[str, Any],
+        answer: type[Answer],
+    ) -> BatchResult[Answer]:
+        results: list[Answer | Failure] = []
+        summaries, decoder = [], msgspec.json.Decoder(answer)
+        for part in _split(forecasts, self._batch_size):
+            reply = self._json(path, {"forecasts": part, **options}, _RawResults)
+            summaries.append(reply.summary)
+            for text in reply.results:
+                try:
+                    results.append(decoder.decode(text))
+                except msgspec.ValidationError:
+                    results.append(msgspec.json.decode(text, type=Failure))
+        return BatchResult(results, merge_summaries(summaries))
+
+    def _upload(
+        self, path: str, tables: Mapping[str, Any], options: Mapping[str, Any], accept: str
+    ) -> httpx.Response:
+        files = [
+            (
+                field,
+                (field, file) if isinstance(file, bytes) else (str(file), Path(file).read_bytes()),
+            )
+            for field, given in tables.items()
+            if given is not None
+            for file in (given if isinstance(given, list | tuple) else [given])
+        ]
+        query = {name: _as_text(value) for name, value in options.items() if value is not None}
+        return self._post(path, files=files, params=query, headers={"accept": accept})
+
+    def _post(self, path: str, **request: Any) -> httpx.Response:
+        for attempt in range(self._retries + 1):
+            pause = 0.1 * 2**attempt
+            try:
+                response = self._http.post(path, **request)
+            except httpx.TransportError as error:
+                found = f"{type(error).__name__}: {error}"
+                failure = PoolcastError.of("unreachable", path, found, "Check the URL and timeout")
+                if isinstance(error, httpx.ReadTimeout):  # the work would only be started again
+                    raise failure from error
+            else:
+                if response.is_success:
+                    return response
+                failure = _refusal(response)
+                if response.status_code not in _RETRIED:
+                    raise failure
+                asked = response.headers.get("retry-after", "")
+                pause = max(pause, int(asked) if asked.isdigit() else 0)
+            if attempt < self._retries:
+                time.sleep(min(pause, 30) * random.uniform(1, 1.5))
+        raise failure
+
+
+def _refusal(response: httpx.Response) -> PoolcastError:
+    try:
+        return PoolcastError(msgspec.json.decode(response.content, type=Refusal).errors)
+    except msgspec.DecodeError:
+        found = f"HTTP {response.status_code} from something other than poolcast"
+        return PoolcastError.of("bad_response", response.url.path, found, "Check the URL and proxy")
+
+
+def _table(response: httpx.Response) -> TableResult:
+    summary = msgspec.json.decode(response.headers[media.SUMMARY_HEADER], type=Summary)
+    return TableResult(response.content, summary)
+
+
+def _listed(members: Members) -> Sequence[Any]:
+    if isinstance(members, Mapping):
+        return [{"name": name, "quantiles": values} for name, values in members.items()]
+    return members
+
+
+def _split(forecasts: Iterable[Mapping[str, Any]], most: int) -> Iterator[list[Raw]]:
+    part: list[Raw] = []
+    size = 0
+    for forecast in forecasts:
+        if isinstance(forecast.get("members"), dict):
+            forecast = {**forecast, "members": _listed(forecast["members"])}
+        text = _ENCODER.encode(forecast)
+        if part and (len(part) == most or size + len(text) > _BATCH_BYTES):
+            yield part
+            part, size = [], 0
+        part.append(Raw(text))
+        size += len(text)
+    yield part
+
+
+def _as_text(value: Any) -> str:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, Mapping):
+        return ",".join(f"{name}={number}" for name, number in value.items())
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+
+def _plain(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"cannot send a {type(value).__name__} as JSON")
+    return value.tolist()
+
+
+_ENCODER = msgspec.json.Encoder(enc_hook=_plain)

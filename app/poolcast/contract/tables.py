@@ -1,0 +1,27 @@
+"""Options for reading and writing tables."""
+
+from typing import Literal
+
+from poolcast.contract.options import Combining, Name, Options
+
+
+class Reading(Options):
+    """How to read a table, where its headers do not tell."""
+
+    by: list[Name] | None = None
+    """The columns that identify a forecast. Default: all but the member, the quantiles, point
+    forecasts and running costs."""
+
+    member_column: Name | None = None
+    """The column that names the member. Default: member, model_id or model, else the file's
+    name."""
+
+    decimal: Literal["point", "comma"] | None = None
+    """The decimal mark of a text file. Needed only if every number reads both ways, as 1,234
+    does."""
+
+
+class TableCombining(Reading, Combining):
+    output_layout: Literal["plain", "hubverse"] = "plain"
+    """plain has a row for each forecast, with its report. hubverse has a row for each quantile, as
+    a hub accepts it, and leaves out forecasts that failed."""

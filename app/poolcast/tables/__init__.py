@@ -1,0 +1,1 @@
+"""Users' files and frames to arrays, and back."""

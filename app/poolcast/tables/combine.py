@@ -1,0 +1,52 @@
+"""Combining tables."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from poolcast.combining.engine import Combined, combine_forecasts
+from poolcast.combining.plan import Plan
+from poolcast.combining.tally import Tally
+from poolcast.contract.runtime import Runtime
+from poolcast.contract.tables import TableCombining
+from poolcast.tables.panel import read_panel
+from poolcast.tables.results import beside_keys, error_column, report_columns
+from poolcast.tables.table import Reader, Source
+
+
+def combine_tables(
+    sources: Sequence[Source], options: TableCombining, runtime: Runtime, tally: Tally
+) -> pl.DataFrame:
+    wanted = options.levels if "levels" in options.model_fields_set else None
+    panel = read_panel(sources, options, wanted, Reader(runtime, tally, options.decimal))
+    plan = Plan(options.model_copy(update={"levels": panel.levels}))
+    combined = combine_forecasts(panel.forecasts, plan, runtime)
+    report, keys = combined.report, panel.keys.frame
+    tally.add(report, combined.verdict.kind)
+    errors = error_column(report, keys, tally)
+    if plan.extrapolated:
+        tally.note(f"{', '.join(plan.extrapolated)} lie beyond the members' levels: extrapolated")
+    if options.output_layout == "hubverse":
+        return _hubverse(keys, combined)
+    columns = [pl.Series(*named) for named in zip(plan.labels, combined.quantiles, strict=True)]
+    if plan.extrapolated:
+        columns.append(
+            pl.repeat(";".join(plan.extrapolated), keys.height, eager=True).alias("extrapolated")
+        )
+    columns += report_columns(report, combined.verdict)
+    return beside_keys(keys, columns, report.failed, errors)
+
+
+def _hubverse(keys: pl.DataFrame, combined: Combined) -> pl.DataFrame:
+    levels = combined.report.plan.output_levels
+    done = np.flatnonzero(~combined.report.failed)
+    rows = np.repeat(done, len(levels))
+    columns = [
+        pl.repeat("quantile", len(rows), eager=True).alias("output_type"),
+        pl.Series("output_type_id", map(str, levels)).gather(
+            np.tile(range(len(levels)), len(done))
+        ),
+        pl.Series("value", combined.quantiles[:, done].T.ravel()),
+    ]
+    return beside_keys(keys[rows] if keys.width else keys, columns, np.zeros(1, bool), None)

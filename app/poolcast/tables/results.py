@@ -1,0 +1,88 @@
+"""The engine's reports as columns."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from poolcast.combining import status
+from poolcast.combining.disagreement import CONSENSUS, KINDS, Verdict
+from poolcast.combining.kernel import Flags
+from poolcast.combining.report import Report, by_name
+from poolcast.combining.tally import Tally
+from poolcast.contract.errors import PoolcastError, quote, quote_all
+from poolcast.tables.keys import describe, group
+
+_DETAILED_ERRORS = 10_000  # later ones name the member and the fault, but not the values
+
+
+def report_columns(report: Report, verdict: Verdict) -> list[pl.Series]:
+    """Who took part and whether they agree."""
+    # Forecasts fare in few distinct ways, so each way is put in words once.
+    way_of, firsts = group(pl.DataFrame(list(report.status)))
+    ways = report.status[:, firsts]
+
+    def listed(name: str, words: dict[int, str]) -> pl.Series:
+        cells = [
+            pl.Series(
+                str(i),
+                [member + words[s] if s in words else None for s in range(status.DUPLICATE + 1)],
+                pl.String,
+            ).gather(ways[i])
+            for i, member in enumerate(report.names)
+        ]
+        joined = pl.concat_str(pl.all(), separator=";", ignore_nulls=True).replace("", None)
+        return pl.DataFrame(cells).select(joined.alias(name)).to_series().gather(way_of)
+
+    def having(change: int) -> dict[int, str]:
+        return {each: "" for each in range(status.EXCLUDED) if each & change}
+
+    return [
+        pl.Series("n_members", report.used.sum(axis=0, dtype=np.int32)),
+        listed("members", dict.fromkeys(range(status.EXCLUDED), "")),
+        listed("excluded", {each: f":{code}" for each, code in status.CODES.items()}),
+        listed("repaired", having(status.REPAIRED)),
+        *([listed("clipped", having(status.CLIPPED))] if report.plan.bounded else []),
+        pl.Series("degraded", report.degraded),
+        pl.Series("disagreement_flag", verdict.kind != CONSENSUS),
+        pl.Series("disagreement_kind", KINDS).gather(verdict.kind),
+        pl.Series("disagreement_score", verdict.score, nan_to_null=True),
+    ]
+
+
+def as_cell(error: PoolcastError) -> str:
+    return f"{error.code}: {error.errors[0]}"
+
+
+def error_column(report: Report, keys: pl.DataFrame, tally: Tally) -> pl.Series:
+    """Why each forecast failed, counting the failures in the tally."""
+    failed = np.flatnonzero(report.failed)
+    texts = []
+    for forecast in failed[:_DETAILED_ERRORS].tolist():
+        at = f" at {describe(keys, forecast)}" if keys.width else ""
+        error = report.error(forecast, lambda i, name, at=at: by_name(i, name) + at, f"members{at}")  # type: ignore[misc]
+        tally.refuse(error)
+        texts.append(as_cell(error))
+    cells = pl.Series("error", texts, pl.String)
+    if len(rest := failed[_DETAILED_ERRORS:]):
+        way_of, firsts = group(pl.DataFrame(list(report.status[:, rest])))
+        errors = list(map(report.in_general().error, rest[firsts].tolist()))
+        for error, times in zip(errors, np.bincount(way_of).tolist(), strict=True):
+            tally.refuse(error, times)
+        cells.append(pl.Series(map(as_cell, errors)).gather(way_of))
+    return cells.clear(len(report.failed)).scatter(failed, cells)
+
+
+def beside_keys(
+    keys: pl.DataFrame, columns: Sequence[pl.Series], failed: Flags, errors: pl.Series | None
+) -> pl.DataFrame:
+    """The keys, then the columns with nulls where the forecast failed, then the errors."""
+    names = {column.name for column in columns} | {"error"}
+    if clashes := [name for name in keys.columns if name in names]:
+        found = f"{quote_all(clashes)} would be both a key and a column of the result"
+        fix = "Rename it, or name the keys with `by`"
+        raise PoolcastError.of("duplicate_column", f"column {quote(clashes[0])}", found, fix)
+    answers = pl.DataFrame(list(columns))
+    if failed.any():
+        answers = answers.select(pl.when(pl.Series(~failed)).then(pl.all()).name.keep())
+    return pl.DataFrame([*keys, *answers, *([] if errors is None else [errors])])
