@@ -5,12 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from poolcast.api.arrays import CombinedArrays, combine
-    from poolcast.api.tables import combine_table
+    from poolcast.api.requests import order
+    from poolcast.api.tables import combine_table, order_table
     from poolcast.client import Client
     from poolcast.contract.errors import PoolcastError, PoolcastNote
 
 __version__ = "0.1.0"
-__all__ = ["Client", "CombinedArrays", "PoolcastError", "PoolcastNote", "combine", "combine_table"]
+__all__ = [
+    "Client",
+    "CombinedArrays",
+    "PoolcastError",
+    "PoolcastNote",
+    "combine",
+    "combine_table",
+    "order",
+    "order_table",
+]
 
 # Names load on first use, so that the client and --help do not wait for numeric libraries.
 _HOMES = {
@@ -20,6 +30,8 @@ _HOMES = {
     "PoolcastNote": "contract.errors",
     "combine": "api.arrays",
     "combine_table": "api.tables",
+    "order": "api.requests",
+    "order_table": "api.tables",
 }
 
 

@@ -4,6 +4,7 @@ import os
 import random
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
@@ -12,19 +13,19 @@ import msgspec
 from msgspec import Raw, Struct
 
 from poolcast.contract import media
+from poolcast.contract.encoding import Members, encode, listed
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.messages import (
     Combination,
     Failure,
-    Member,
     Refusal,
+    StepCombination,
     Summary,
     merge_summaries,
 )
+from poolcast.contract.orders import Order
 
 Answer = TypeVar("Answer")
-Members = Sequence[Member | Mapping[str, Any]] | Mapping[str, Any]
-"""Members as the JSON has them, or ``{name: quantiles}``."""
 File = str | os.PathLike[str] | bytes
 
 _BATCH_BYTES = 8 * 2**20
@@ -78,9 +79,13 @@ class Client:
     def close(self) -> None:
         self._http.close()
 
-    def combine(self, members: Members, **fields: Any) -> Combination:
-        """``POST /v1/combine``. ``fields`` are ``id`` and the options."""
-        return self._json("/v1/combine", {"members": _listed(members), **fields}, Combination)
+    def combine(self, members: Members, **fields: Any) -> Combination | Any:
+        """``POST /v1/combine``. ``fields`` are ``id`` and the options.
+
+        Returns a Combination or, if the members have steps, a StepCombination.
+        """
+        body = {"members": listed(members), **fields}
+        return _decode(self._json("/v1/combine", body, Raw), Combination)
 
     def combine_batch(
         self, forecasts: Iterable[Mapping[str, Any]], **options: Any
@@ -94,9 +99,31 @@ class Client:
         """``POST /v1/combine/table`` with paths, or the bytes of a file."""
         return _table(self._upload("/v1/combine/table", {"forecasts": forecasts}, options, accept))
 
+    def order(self, members: Members, **fields: Any) -> Order:
+        """``POST /v1/order``"""
+        return self._json("/v1/order", {"members": listed(members), **fields}, Order)
+
+    def order_batch(
+        self, forecasts: Iterable[Mapping[str, Any]], **options: Any
+    ) -> BatchResult[Order]:
+        """``POST /v1/order/batch``, in as many requests as the items need."""
+        return self._batch("/v1/order/batch", forecasts, options, Order)
+
+    def order_table(
+        self,
+        forecasts: File | Sequence[File],
+        items: File | None = None,
+        *,
+        accept: str = media.CSV,
+        **options: Any,
+    ) -> TableResult:
+        """``POST /v1/order/table``"""
+        tables = {"forecasts": forecasts, "items": items}
+        return _table(self._upload("/v1/order/table", tables, options, accept))
+
     def _json(self, path: str, body: Mapping[str, Any], answer: type[Answer]) -> Answer:
         headers = {"content-type": media.JSON}
-        response = self._post(path, content=_ENCODER.encode(body), headers=headers)
+        response = self._post(path, content=encode(body), headers=headers)
         return msgspec.json.decode(response.content, type=answer)
 
     def _batch(
@@ -107,15 +134,11 @@ class Client:
         answer: type[Answer],
     ) -> BatchResult[Answer]:
         results: list[Answer | Failure] = []
-        summaries, decoder = [], msgspec.json.Decoder(answer)
+        summaries = []
         for part in _split(forecasts, self._batch_size):
             reply = self._json(path, {"forecasts": part, **options}, _RawResults)
             summaries.append(reply.summary)
-            for text in reply.results:
-                try:
-                    results.append(decoder.decode(text))
-                except msgspec.ValidationError:
-                    results.append(msgspec.json.decode(text, type=Failure))
+            results += [_decode(text, answer) for text in reply.results]
         return BatchResult(results, merge_summaries(summaries))
 
     def _upload(
@@ -156,6 +179,13 @@ class Client:
         raise failure
 
 
+def _decode(text: Raw, usual: Any) -> Any:
+    for form in (usual, StepCombination):
+        with suppress(msgspec.ValidationError):
+            return msgspec.json.decode(text, type=form)
+    return msgspec.json.decode(text, type=Failure)
+
+
 def _refusal(response: httpx.Response) -> PoolcastError:
     try:
         return PoolcastError(msgspec.json.decode(response.content, type=Refusal).errors)
@@ -169,19 +199,13 @@ def _table(response: httpx.Response) -> TableResult:
     return TableResult(response.content, summary)
 
 
-def _listed(members: Members) -> Sequence[Any]:
-    if isinstance(members, Mapping):
-        return [{"name": name, "quantiles": values} for name, values in members.items()]
-    return members
-
-
 def _split(forecasts: Iterable[Mapping[str, Any]], most: int) -> Iterator[list[Raw]]:
     part: list[Raw] = []
     size = 0
     for forecast in forecasts:
-        if isinstance(forecast.get("members"), dict):
-            forecast = {**forecast, "members": _listed(forecast["members"])}
-        text = _ENCODER.encode(forecast)
+        if not isinstance(forecast.get("members", []), list):
+            forecast = {**forecast, "members": listed(forecast["members"])}
+        text = encode(forecast)
         if part and (len(part) == most or size + len(text) > _BATCH_BYTES):
             yield part
             part, size = [], 0
@@ -195,12 +219,3 @@ def _as_text(value: Any) -> str:
     if isinstance(value, Mapping):
         return ",".join(f"{name}={number}" for name, number in value.items())
     return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-
-
-def _plain(value: Any) -> Any:
-    if not hasattr(value, "tolist"):
-        raise TypeError(f"cannot send a {type(value).__name__} as JSON")
-    return value.tolist()
-
-
-_ENCODER = msgspec.json.Encoder(enc_hook=_plain)

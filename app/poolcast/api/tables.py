@@ -5,8 +5,9 @@ from typing import Any
 from poolcast.api import frames
 from poolcast.combining.tally import Tally
 from poolcast.contract.runtime import Runtime
-from poolcast.contract.tables import TableCombining
+from poolcast.contract.tables import TableCombining, TableOrdering
 from poolcast.tables.combine import combine_tables
+from poolcast.tables.order import order_tables
 
 
 def combine_table(forecasts: Any, **options: Any) -> Any:
@@ -25,5 +26,18 @@ def combine_table(forecasts: Any, **options: Any) -> Any:
     """
     tally, parsed = Tally(), TableCombining.parse(options)
     result = combine_tables(frames.sources(forecasts, "forecasts"), parsed, Runtime(), tally)
+    frames.warn_of_notes(tally)
+    return frames.like(forecasts, result)
+
+
+def order_table(forecasts: Any, items: Any = None, **options: Any) -> Any:
+    """Order for each series and origin in a table of forecasts, given as for ``combine_table``.
+
+    ``items`` has a row for each series with its own stock and terms. The options are those of
+    ``POST /v1/order/table``, and give the default terms.
+    """
+    tally, parsed = Tally(), TableOrdering.parse(options)
+    terms = None if items is None else frames.source(items, "items")
+    result = order_tables(frames.sources(forecasts, "forecasts"), terms, parsed, Runtime(), tally)
     frames.warn_of_notes(tally)
     return frames.like(forecasts, result)

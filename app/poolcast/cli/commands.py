@@ -3,44 +3,76 @@
 import os
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, cast, get_args
 
 import msgspec
+import polars as pl
 
 from poolcast.cli import terminal
 from poolcast.cli.files import Destination, open_source
 from poolcast.combining.tally import Tally
 from poolcast.contract.errors import PoolcastError
-from poolcast.contract.options import Options
+from poolcast.contract.options import Options, Totalling
+from poolcast.contract.orders import Ordering
 from poolcast.contract.runtime import Runtime
-from poolcast.contract.tables import TableCombining
+from poolcast.contract.tables import TableCombining, TableOrdering
 from poolcast.contract.text import AnyOptions, from_text
 from poolcast.documents import combine as combine_json
+from poolcast.documents import order as order_json
 from poolcast.documents.parsing import top_level_fields
 from poolcast.tables.combine import combine_tables
 from poolcast.tables.delimited import decode
+from poolcast.tables.order import order_tables
 from poolcast.tables.table import Reader, Source
 from poolcast.tables.weights import read_weights
 from poolcast.tables.writing import Format, write_table
 
 Answer = Callable[[bytes, Runtime, Tally, Options], Any]
+_FILE_FLAGS = ("weights", "recipe")
 
 
 def combine(files: list[str], output: str, flags: dict[str, Any]) -> None:
     sources, tally = [open_source(name) for name in files], Tally()
-    inputs = [*files, flags.get("weights")]
+    inputs = [*files, *map(flags.get, _FILE_FLAGS)]
     if request := _json_request(sources):
-        options = _options(combine_json.ONE.options, flags, tally)
         answers = (combine_json.combine_one, combine_json.combine_batch)
+        options = _options(Totalling, flags, tally)
         _answer_json(*request, answers, options, Destination(output, ["json"], inputs), tally)
     else:
-        destination = Destination(output, get_args(Format), inputs)
-        with terminal.progress("Combining") as runtime:
-            result = combine_tables(sources, _options(TableCombining, flags, tally), runtime, tally)
-        with destination.open() as sink:
-            write_table(result, cast(Format, destination.format), sink, tally)
+        work = partial(combine_tables, sources, _options(TableCombining, flags, tally))
+        _answer_table("Combining", work, Destination(output, get_args(Format), inputs), tally)
     terminal.close(tally, "combined")
+
+
+def order(files: list[str], items: str | None, output: str, flags: dict[str, Any]) -> None:
+    sources, tally = [open_source(name) for name in files], Tally()
+    inputs = [*files, items, *map(flags.get, _FILE_FLAGS)]
+    if request := _json_request(sources):
+        if items:
+            fix = "Put each item's terms beside its members, or give the forecasts as a table"
+            raise PoolcastError.of("invalid_option", "`items`", "the input is a JSON request", fix)
+        answers = (order_json.order_one, order_json.order_batch)
+        options = _options(Ordering, flags, tally)
+        _answer_json(*request, answers, options, Destination(output, ["json"], inputs), tally)
+    else:
+        terms = open_source(items) if items else None
+        work = partial(order_tables, sources, terms, _options(TableOrdering, flags, tally))
+        _answer_table("Ordering", work, Destination(output, get_args(Format), inputs), tally)
+    terminal.close(tally, "ordered")
+
+
+def _answer_table(
+    doing: str,
+    work: Callable[[Runtime, Tally], pl.DataFrame],
+    destination: Destination,
+    tally: Tally,
+) -> None:
+    with terminal.progress(doing) as runtime:
+        result = work(runtime, tally)
+    with destination.open() as sink:
+        write_table(result, cast(Format, destination.format), sink, tally)
 
 
 def _options(model: type[AnyOptions], flags: dict[str, Any], tally: Tally) -> AnyOptions:

@@ -6,7 +6,7 @@ import typer
 
 from poolcast import __version__
 from poolcast.cli.flags import with_flags
-from poolcast.contract.tables import TableCombining
+from poolcast.contract.tables import TableCombining, TableOrdering
 from poolcast.service.settings import Settings
 
 app = typer.Typer(
@@ -62,6 +62,26 @@ def combine(files: Forecasts, output: Output = "-", **flags: Any) -> None:
     from poolcast.cli import commands
 
     commands.combine(files, output, flags)
+
+
+@app.command()
+@with_flags(TableOrdering)
+def order(
+    files: Forecasts,
+    items: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="A row for each series with its own stock and terms."),
+    ] = None,
+    output: Output = "-",
+    **flags: Any,
+) -> None:
+    """Turn forecasts into purchase quantities. The flags give each item's default terms.
+
+    Exit status: 0 all done, 1 written but some items failed, 2 nothing could be done.
+    """
+    from poolcast.cli import commands
+
+    commands.order(files, items, output, flags)
 
 
 @app.command()

@@ -43,7 +43,10 @@ def close(tally: Tally, done: str) -> None:
     changes = {"repaired": summary.repaired, "clipped": summary.clipped}
     counts = {done: summary.combined, "degraded": summary.degraded}
     counts |= {word: count for word, count in changes.items() if count}
-    counts |= {"flagged": summary.flagged, "failed": summary.failed}
+    counts["flagged"] = summary.flagged
+    if summary.needs_review is not None:
+        counts["to review"] = summary.needs_review
+    counts["failed"] = summary.failed
     say(", ".join(f"{count:,} {word}" for word, count in counts.items()))
     if summary.exclusions:
         say(

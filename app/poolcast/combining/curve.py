@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from poolcast.combining.kernel import Floats, Ints, greater, kernel, lesser
-from poolcast.combining.normal import probit
+from poolcast.combining.kernel import Floats, Ints, greater, inline, kernel, lesser
+from poolcast.combining.normal import cdf_integral, probit
 from poolcast.contract.levels import SAME_LEVEL
 
 
@@ -60,6 +60,12 @@ class Grid(NamedTuple):
         _read(quantiles, *stencil, self.lower, self.upper, out)
         return out
 
+    def read_each(self, quantiles: Floats, levels: Floats) -> Floats:
+        """Read ``(curve, level, lane)`` quantiles at a level of each lane's own."""
+        near, far, fraction = self.stencil(levels)
+        start, end = (quantiles[:, index, np.arange(len(levels))] for index in (near, far))
+        return np.asarray(start + fraction * (end - start)).clip(self.lower, self.upper)
+
 
 @kernel
 def _read(
@@ -78,3 +84,26 @@ def _read(
             for lane in range(len(row)):
                 value = start[lane] + share * (end[lane] - start[lane])
                 row[lane] = lesser(greater(value, lower), upper)
+
+
+@inline
+def area_under_cdf(
+    quantiles: Floats, levels: Floats, z: Floats, lower: float, upper: float, x: float
+) -> float:
+    """The mean of ``max(x - X, 0)``, where X follows the curve."""
+    area, x = max(x - upper, 0.0), min(x, upper)
+    first, last = quantiles[0], quantiles[-1]
+    sd = (quantiles[1] - first) / (z[1] - z[0])
+    if sd > 0 and x > lower:
+        ends = z[0] + (lower - first) / sd, z[0] + (min(x, first) - first) / sd
+        area += sd * (cdf_integral(ends[1]) - cdf_integral(ends[0]))
+    for i in range(len(levels) - 1):
+        covered = min(x, quantiles[i + 1]) - quantiles[i]
+        if covered > 0:
+            rise = (levels[i + 1] - levels[i]) * covered / (quantiles[i + 1] - quantiles[i])
+            area += covered * (levels[i] + rise / 2)
+    sd = (last - quantiles[-2]) / (z[-1] - z[-2])
+    if x > last:
+        lacking = cdf_integral(-z[-1]) - cdf_integral(-z[-1] - (x - last) / sd)
+        area += x - last - sd * lacking
+    return area

@@ -15,6 +15,7 @@ from poolcast.combining.methods import REWEIGHERS, pool
 from poolcast.combining.plan import Plan
 from poolcast.combining.report import Report
 from poolcast.combining.screening import screen
+from poolcast.combining.tally import Tally
 from poolcast.contract.runtime import Runtime
 
 
@@ -26,6 +27,9 @@ class Combined:
     """``(output level, forecast)``, NaN where the forecast failed."""
     report: Report
     verdict: Verdict
+
+    def count(self, tally: Tally) -> None:
+        tally.add(self.report.status, self.verdict.kind, self.report.failed)
 
 
 def combine_forecasts(

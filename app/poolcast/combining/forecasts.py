@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from poolcast.combining.kernel import Codes
+from poolcast.combining.kernel import Codes, Ints
 
 
 @dataclass(slots=True)
@@ -22,3 +22,6 @@ class Forecasts:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def take(self, rows: Ints) -> "Forecasts":
+        return Forecasts(self.names, self.values[rows], self.status[rows])

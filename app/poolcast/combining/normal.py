@@ -21,6 +21,10 @@ def probit(levels: ArrayLike) -> Floats:
     return np.asarray(np.frompyfunc(NormalDist().inv_cdf, 1, 1)(levels), dtype=np.float64)
 
 
+def normal_cdf(z: Floats) -> Floats:
+    return np.array(list(map(NormalDist().cdf, z.tolist())))
+
+
 @inline
 def tail_and_density(z: float) -> tuple[float, float]:
     """The mass beyond ``z >= 0`` and the density there, to an absolute 1e-15 and 1e-12.
@@ -48,3 +52,10 @@ def tail_and_density(z: float) -> tuple[float, float]:
 def cdf(z: float) -> float:
     beyond = tail_and_density(abs(z))[0]
     return beyond if z < 0 else 1 - beyond
+
+
+@inline
+def cdf_integral(z: float) -> float:
+    """The area under the distribution function up to z."""
+    beyond, density = tail_and_density(abs(z))
+    return max(z, 0.0) + (density - abs(z) * beyond if density else 0.0)

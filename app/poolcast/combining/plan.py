@@ -40,6 +40,13 @@ class Plan:
         self.most_levels = max(len(levels), len(self.output_levels))
         self.roster = lru_cache(maxsize=8)(partial(build_roster, options=options))
 
+    def for_total(self, steps: int) -> "Plan":
+        """The plan for sums of this many steps, whose bounds are as many times wider."""
+        if steps == 1 or not self.bounded:
+            return self
+        bounds = {"lower_bound": self.grid.lower * steps, "upper_bound": self.grid.upper * steps}
+        return Plan(self.options.model_copy(update=bounds))
+
     def admitted_roster(self, forecasts: Forecasts, runtime: Runtime) -> Roster:
         """The roster for a batch that is within the limits."""
         roster = self.roster(forecasts.names)

@@ -97,7 +97,7 @@ class Report:
                 if status & codes.CLIPPED:
                     report.clipped.append(name)
             elif status != codes.NOT_EXPECTED:
-                found = self._found(forecast, member)
+                found = self._found(forecast, member, status)
                 report.excluded.append(Exclusion(name, codes.CODES[status], found))
                 report.degraded |= status >= codes.DEGRADED
         total = sum(report.weights.values())
@@ -123,7 +123,9 @@ class Report:
         culprits = [member for member, status in enumerate(statuses) if status >= rejected]
         for member in sorted(culprits, key=lambda member: statuses[member] < codes.FATAL):
             status, where = statuses[member], locate(member, self.names[member])
-            yield Fault(codes.CODES[status], where, self._found(forecast, member), FIXES[status])
+            yield Fault(
+                codes.CODES[status], where, self._found(forecast, member, status), FIXES[status]
+            )
         if not culprits:
             usable = sum(status < codes.EXCLUDED for status in statuses)
             found = f"{usable} usable where {self.plan.options.min_members} are needed"
@@ -136,8 +138,8 @@ class Report:
             fix = "Send more members" + (f", or accept `min_members={usable}`" if usable else "")
             yield Fault("too_few_members", whole, found, fix)
 
-    def _found(self, forecast: int, member: int) -> str:
-        status, forecasts = self.status[member, forecast], self.forecasts
+    def _found(self, forecast: int, member: int, status: int) -> str:
+        forecasts = self.forecasts
         if (forecast, member) in forecasts.details and forecasts.status[forecast, member] == status:
             return forecasts.details[forecast, member]
         if status not in (codes.NOT_FINITE, codes.CROSSING) or not self._with_values:

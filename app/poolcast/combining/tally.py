@@ -7,7 +7,6 @@ import numpy as np
 from poolcast.combining import status
 from poolcast.combining.disagreement import KINDS
 from poolcast.combining.kernel import Codes, Flags, Ints, kernel
-from poolcast.combining.report import Report
 from poolcast.combining.status import CLIPPED, DEGRADED, EXCLUDED, REPAIRED
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.messages import Summary
@@ -23,10 +22,11 @@ class Tally:
         self.errors: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
         self.notes: list[str] = []
+        self.reviews: int | None = None
 
-    def add(self, report: Report, kinds: Codes, failed: Flags | None = None) -> None:
+    def add(self, statuses: Codes, kinds: Codes, failed: Flags) -> None:
         """Count the forecasts that did not fail. Those that did are counted by ``refuse``."""
-        _count(report.status, kinds, report.failed if failed is None else failed, self._counts)
+        _count(statuses, kinds, failed, self._counts)
 
     def note(self, text: str) -> None:
         """Record something that was skipped or assumed."""
@@ -64,6 +64,7 @@ class Tally:
             errors=dict(self.errors),
             commonest_error=self._examples[self.errors.most_common(1)[0][0]] if failed else None,
             notes=self.notes,
+            needs_review=self.reviews,
         )
 
 

@@ -132,6 +132,26 @@ class Combination(Struct, omit_defaults=True, gc=False):
     disagreement: Agreement
 
 
+class Step(Struct, gc=False):
+    """The combined forecast for one period, or for the sum of several."""
+
+    step: Annotated[int, about("The period, from 1. In a total, the last one.")]
+    quantiles: Quantiles
+    extrapolated: Extrapolated
+    members: Members
+    disagreement: Agreement
+
+
+class StepCombination(Struct, omit_defaults=True, gc=False):
+    """The combined forecast of members that have steps."""
+
+    id: Id
+    method: MethodUsed
+    steps: Annotated[list[Step], about("One for each period.")]
+    total: Annotated[Step | None, about("The sum over the steps, if asked for.")] = None
+    correlation: Annotated[float | None, about("Between steps, in the total.")] = None
+
+
 class Refusal(Struct):
     """Why input was refused."""
 
@@ -155,7 +175,7 @@ class Problem(Refusal):
     status: Annotated[int, about("The HTTP status.")]
 
 
-class Summary(Struct):
+class Summary(Struct, omit_defaults=True):
     """What happened to a batch or a table."""
 
     forecasts: Annotated[int, about("How many there were.")]
@@ -170,14 +190,15 @@ class Summary(Struct):
     errors: Annotated[dict[str, int], about("Failures by code.")]
     commonest_error: Annotated[str | None, about("An instance of the commonest, with its fix.")]
     notes: Annotated[list[str], about("What was skipped or assumed in reading the input.")]
+    needs_review: Annotated[int | None, about("For orders, how many need review.")] = None
 
 
 def merge_summaries(parts: Sequence[Summary]) -> Summary:
     merged: dict[str, Any] = {}
     for name in Summary.__struct_fields__:
         values = [getattr(part, name) for part in parts]
-        if isinstance(values[0], int):
-            merged[name] = sum(values)
+        if counts := [value for value in values if isinstance(value, int)]:
+            merged[name] = sum(counts)
         elif isinstance(values[0], dict):
             merged[name] = dict(sum(map(Counter, values), Counter[str]()))
     commonest = max(merged["errors"], key=merged["errors"].get, default="")

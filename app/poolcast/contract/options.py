@@ -148,3 +148,13 @@ class Combining(Pooling):
     output_levels: Annotated[Levels, Field(min_length=1)] | None = None
     """Levels to return. Those beyond the members' come from the tail and are listed in
     extrapolated. Default: the members' levels."""
+
+
+class Correlated(Combining):
+    correlation: Annotated[float, Field(ge=0, le=1)] = 0.2
+    """Between steps, when they are totalled: 0 is independent, 1 adds the quantiles up."""
+
+
+class Totalling(Correlated):
+    total: bool = False
+    """For members with steps: also combine their totals over all the steps."""

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from poolcast.contract.options import Combining, Name, Options
+from poolcast.contract.orders import Ordering
 
 
 class Reading(Options):
@@ -25,3 +26,21 @@ class TableCombining(Reading, Combining):
     output_layout: Literal["plain", "hubverse"] = "plain"
     """plain has a row for each forecast, with its report. hubverse has a row for each quantile, as
     a hub accepts it, and leaves out forecasts that failed."""
+
+
+class Timeline(Options):
+    """Which columns place a forecast in time."""
+
+    origin_column: Name | None = None
+    """When the forecast was made: the last date observed. Default: origin, cutoff or
+    reference_date."""
+
+    step_column: Name | None = None
+    """How many periods ahead it looks. Default: step or horizon, else from the dates."""
+
+    date_column: Name | None = None
+    """The period that it is for. Default: date, ds, timestamp or target_end_date."""
+
+
+class TableOrdering(Timeline, Reading, Ordering):
+    pass

@@ -33,7 +33,8 @@ def from_text(model: type[AnyOptions], given: Mapping[str, Any]) -> AnyOptions:
 
 
 def _split(name: str, text: str, shape: dict[str, Any]) -> Any:
-    kind = shape.get("type")
+    kinds = {each.get("type") for each in shape.get("anyOf", ())}
+    kind = "object" if "object" in kinds and "=" in text else shape.get("type")
     if kind == "array":
         return [_split(name, item.strip(), shape["items"]) for item in text.split(",")]
     if kind == "object":

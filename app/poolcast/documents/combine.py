@@ -11,29 +11,32 @@ from poolcast.combining.engine import combine_forecasts
 from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
 from poolcast.contract.errors import PoolcastError
-from poolcast.contract.messages import Combination, Forecast
-from poolcast.contract.options import Combining, Options
+from poolcast.contract.messages import Combination, Forecast, StepCombination
+from poolcast.contract.options import Options, Totalling
 from poolcast.contract.runtime import Runtime
 from poolcast.documents.answers import combinations
 from poolcast.documents.batches import RawBatch, answer_batch, answer_by_shape, answer_one
 from poolcast.documents.members import Shape, pack
 from poolcast.documents.parsing import RequestReader
+from poolcast.documents.steps import step_combinations
 
-ONE = RequestReader(Forecast, Combining, Plan)
-MANY = RequestReader(RawBatch, Combining, Plan)
+Answer = Combination | StepCombination
+
+ONE = RequestReader(Forecast, Totalling, Plan)
+MANY = RequestReader(RawBatch, Totalling, Plan)
 _FORECAST = Decoder(Forecast)
 
 
 def combine_one(
     body: bytes | bytearray, runtime: Runtime, tally: Tally, flags: Options | None = None
-) -> Combination:
+) -> Answer:
     forecast, plan = ONE.read(body, flags)
     return answer_one(forecast, partial(_answer, plan, runtime, tally), runtime)
 
 
 def combine_together(
     bodies: Sequence[bytes | bytearray], runtime: Runtime, tally: Tally
-) -> list[Combination | PoolcastError]:
+) -> list[Answer | PoolcastError]:
     """Answer separate requests, in one pass for all that have the same options."""
     results: list[Any] = []
     by_plan: dict[Plan, list[int]] = defaultdict(list)
@@ -62,7 +65,10 @@ def combine_batch(
 
 def _answer(
     plan: Plan, runtime: Runtime, tally: Tally, forecasts: list[Forecast], shape: Shape
-) -> Sequence[Combination | PoolcastError]:
+) -> Sequence[Answer | PoolcastError]:
     combined = combine_forecasts(pack(forecasts, shape, plan, runtime), plan, runtime, camps=True)
-    tally.add(combined.report, combined.verdict.kind)
-    return combinations(combined, [forecast.id for forecast in forecasts])
+    ids, steps = [forecast.id for forecast in forecasts], shape[1]
+    if steps:
+        return step_combinations(combined, ids, steps, runtime, tally)
+    combined.count(tally)
+    return combinations(combined, ids)

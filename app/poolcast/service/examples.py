@@ -13,6 +13,10 @@ def _members(*starts: float) -> list[dict[str, Any]]:
 
 
 TWO_CAMPS = {"id": "part-7", "members": _members(80, 84, 136, 140)}
+_THREE_DAYS = [
+    {"name": name, "steps": [[start + day + 3 * rise for rise in range(9)] for day in (0, 4, 9)]}
+    for name, start in (("A", 20), ("B", 23), ("C", 18))
+]
 
 COMBINE = {
     "split": Example("Split: half expect 86, half 142", TWO_CAMPS),
@@ -42,6 +46,7 @@ COMBINE = {
             ]
         },
     ),
+    "steps": Example("Steps: three days and their total", {"members": _THREE_DAYS, "total": True}),
     "options": Example(
         "Options: a weighted mixture with p95",
         TWO_CAMPS
@@ -75,3 +80,33 @@ part-8,A,20,24,28
 part-8,B,21,25,29
 """
 COMBINE_TABLE = {"plain": Example("Two items, two members", _TABLE, "text/csv")}
+
+ORDER = {
+    "split": Example(
+        "Split: the order needs review", TWO_CAMPS | {"service_level": 0.9, "scenarios": [90, 145]}
+    ),
+    "lead_time": Example(
+        "Lead time, costs, stock and packs",
+        {
+            "members": _THREE_DAYS,
+            "lead_time": 2,
+            "shortage_cost": 19,
+            "leftover_cost": 1,
+            "on_hand": 40,
+            "pack_size": 12,
+        },
+    ),
+}
+
+ORDER_BATCH = {
+    "catalogue": Example(
+        "Two items, each with its own stock",
+        {
+            "forecasts": [
+                TWO_CAMPS | {"on_hand": 30},
+                {"id": "part-8", "members": _THREE_DAYS, "on_hand": 12, "lead_time": 2},
+            ],
+            "service_level": 0.95,
+        },
+    )
+}

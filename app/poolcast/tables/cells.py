@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from poolcast.contract.errors import quote
+from poolcast.contract.errors import PoolcastError, quote
 from poolcast.tables.delimited import FORMULA
 from poolcast.tables.table import Table
+
+Faults = dict[int, PoolcastError]
 
 _BLANKS = ["", "na", "n/a", "#n/a", "null", "none", "nan", "-", "<na>"]
 _NUMBER = (
@@ -16,8 +18,11 @@ _MARKS = {"point": (",", "."), "comma": (".", ",")}  # for thousands, for decima
 _DAY_FORMATS = ("%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%b-%d-%Y", "%d-%B-%Y", "%B-%d-%Y")
 
 
-def numbers(table: Table, columns: Sequence[str]) -> pl.DataFrame:
-    """The columns as floats, null where blank. One decimal mark must fit them all."""
+def numbers(table: Table, columns: Sequence[str], faults: Faults | None = None) -> pl.DataFrame:
+    """The columns as floats, null where blank. One decimal mark must fit them all.
+
+    A cell that is no number refuses the table or, given ``faults``, is entered there by row.
+    """
     frame = table.frame.select(pl.nth([table.frame.get_column_index(name) for name in columns]))
     for column in frame:
         if not (column.dtype.is_numeric() or column.dtype in (pl.String, pl.Null)):
@@ -32,7 +37,7 @@ def numbers(table: Table, columns: Sequence[str]) -> pl.DataFrame:
     cells = pl.concat(texts).str.to_lowercase().str.replace("−", "-").str.strip_chars()
     cells = cells.str.replace_all(r"(\d)[\s'’](\d{3}|%)", "$1$2")  # noqa: RUF001
     cells = cells.set(cells.is_in(_BLANKS) | cells.str.contains(r"^[+-]?inf(inity)?$"), None)
-    thousands, decimal = _MARKS[_decimal_mark(table, cells, [text.name for text in texts])]
+    thousands, decimal = _MARKS[_decimal_mark(table, cells, [text.name for text in texts], faults)]
     cells = cells.str.replace_all(thousands, "", literal=True).str.replace(
         decimal, ".", literal=True
     )
@@ -41,8 +46,8 @@ def numbers(table: Table, columns: Sequence[str]) -> pl.DataFrame:
     return plain.with_columns(read.slice(i * size, size).alias(t.name) for i, t in enumerate(texts))
 
 
-def _decimal_mark(table: Table, cells: pl.Series, columns: list[str]) -> str:
-    def refuse(at: int, code: str, found: str, fix: str) -> Exception:
+def _decimal_mark(table: Table, cells: pl.Series, columns: list[str], faults: Faults | None) -> str:
+    def refuse(at: int, code: str, found: str, fix: str) -> PoolcastError:
         column, row = divmod(at, table.frame.height)
         shown = quote(table.frame[columns[column]][row])
         return table.refuse(code, f"{shown} {found}", fix, row, columns[column])
@@ -52,11 +57,17 @@ def _decimal_mark(table: Table, cells: pl.Series, columns: list[str]) -> str:
         mark: (~cells.str.contains(_NUMBER.format(*_MARKS[mark]))).arg_true() for mark in marks
     }
     best = min(marks, key=lambda mark: len(misfits[mark]))
-    if len(misfits[best]):
-        fix = f"Write a plain number with a decimal {best}, or leave the cell blank"
-        raise refuse(misfits[best][0], "not_a_number", "is not a number", fix)
-    if len(marks) > 1 and not any(map(len, misfits.values())):
-        marked = cells.str.contains("[.,]" if table.delimiter == ";" else ",").arg_true()
+    for at in misfits[best]:
+        error = refuse(at, "not_a_number", "is not a number", f"Write one, with a decimal {best}")
+        if faults is None:
+            raise error
+        faults[at % table.frame.height] = error
+    if len(marks) > 1 and len(misfits["point"]) == len(misfits["comma"]):
+        marked = (
+            cells.scatter(misfits[best], None)
+            .str.contains("[.,]" if table.delimiter == ";" else ",")
+            .arg_true()
+        )
         if len(marked):
             found = "could have a decimal mark or a thousands separator, and no other cell tells"
             fix = "Set `decimal=point` or `decimal=comma`"

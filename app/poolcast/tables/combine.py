@@ -6,11 +6,10 @@ import numpy as np
 import polars as pl
 
 from poolcast.combining.engine import Combined, combine_forecasts
-from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.tables import TableCombining
-from poolcast.tables.panel import read_panel
+from poolcast.tables.panel import read_planned
 from poolcast.tables.results import beside_keys, error_column, report_columns
 from poolcast.tables.table import Reader, Source
 
@@ -18,12 +17,10 @@ from poolcast.tables.table import Reader, Source
 def combine_tables(
     sources: Sequence[Source], options: TableCombining, runtime: Runtime, tally: Tally
 ) -> pl.DataFrame:
-    wanted = options.levels if "levels" in options.model_fields_set else None
-    panel = read_panel(sources, options, wanted, Reader(runtime, tally, options.decimal))
-    plan = Plan(options.model_copy(update={"levels": panel.levels}))
+    panel, plan = read_planned(sources, options, Reader(runtime, tally, options.decimal))
     combined = combine_forecasts(panel.forecasts, plan, runtime)
     report, keys = combined.report, panel.keys.frame
-    tally.add(report, combined.verdict.kind)
+    combined.count(tally)
     errors = error_column(report, keys, tally)
     if plan.extrapolated:
         tally.note(f"{', '.join(plan.extrapolated)} lie beyond the members' levels: extrapolated")

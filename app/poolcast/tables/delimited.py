@@ -29,7 +29,7 @@ def read_delimited(name: str, data: bytes, expected: Expected, reader: Reader) -
         found = (
             f"no header with {expected.needs}; it starts {start}" if text.strip() else "it is empty"
         )
-        raise PoolcastError.of("unknown_layout", quote(name), found, "Name its columns so")
+        raise PoolcastError.of("unknown_layout", quote(name), found, "Check the export")
     if not encoding.startswith("utf"):
         table.note(f"not UTF-8, so read as {encoding}")
     return table

@@ -15,9 +15,9 @@ from poolcast.tables.table import Table, fold
 
 def group(keys: pl.DataFrame) -> tuple[Ints, Ints]:
     """Number the distinct rows in order of first appearance; also return each one's first row."""
-    keys = keys.select(column.alias(str(i)) for i, column in enumerate(keys))
-    if keys.is_empty():
+    if not (keys.width and keys.height):
         return np.zeros(keys.height, np.int64), np.arange(min(keys.height, 1))
+    keys = pl.DataFrame([column.alias(str(i)) for i, column in enumerate(keys)])
     # Rows of one forecast tend to be adjacent, so only the first of each run is hashed.
     changes = pl.any_horizontal(pl.all().ne_missing(pl.all().shift())) | (
         pl.int_range(pl.len()) == 0
@@ -42,6 +42,16 @@ def role_of(name: str) -> Sequence[str]:
 
 def find_like(table: Table, name: str) -> str | None:
     return table.find([name, *role_of(name)])
+
+
+def pair_columns(names: Sequence[str], table: Table) -> dict[str, str]:
+    """The table's column for each name that it has one for: the same name, or else a synonym."""
+    pairs = {name: column for name in names if (column := table.find([name]))}
+    for name in names:
+        free = (table.find([synonym]) for synonym in role_of(name) if name not in pairs)
+        if column := next((each for each in free if each and each not in pairs.values()), None):
+            pairs[name] = column
+    return pairs
 
 
 def keys_of(rows: Rows, member: str | None, by: Sequence[str] | None) -> pl.DataFrame:
@@ -84,26 +94,17 @@ def align(parts: Sequence[Rows], keys: list[pl.DataFrame]) -> pl.DataFrame:
         for part, frame in zip(parts, keys, strict=True)
     ]
     _date_the_steps(parts, tables)
-    lead, taken = tables[0], [set[str]() for _ in tables]
+    pairs = [pair_columns(tables[0].frame.columns, table) for table in tables]
+    shared = [name for name in tables[0].frame.columns if all(name in each for each in pairs)]
+    for table, each in zip(tables, pairs, strict=True):
+        _check_left_out(table, {each[name] for name in shared})
     stacked = []
-    # Exact names pair up first, so that "id" does not take the place of "series".
-    exact = [name for name in lead.frame.columns if all(table.find([name]) for table in tables)]
-    for name in sorted(lead.frame.columns, key=lambda name: name not in exact):
-        twins = [find_like(table, name) for table in tables]
-        if all(twin and twin not in used for twin, used in zip(twins, taken, strict=True)):
-            columns = [
-                t.frame[str(twin)].alias(name) for t, twin in zip(tables, twins, strict=True)
-            ]
-            if len({column.dtype for column in columns}) > 1 or (
-                role_of(name) == headers.DATE and columns[0].dtype == pl.String
-            ):
-                columns = [as_text(column) for column in columns]
-            stacked.append(pl.concat(columns))
-            for twin, used in zip(twins, taken, strict=True):
-                used.add(str(twin))
-    for table, used in zip(tables, taken, strict=True):
-        _check_left_out(table, used)
-    stacked.sort(key=lambda column: lead.frame.get_column_index(column.name))
+    for name in shared:
+        columns = [t.frame[each[name]].alias(name) for t, each in zip(tables, pairs, strict=True)]
+        types = {column.dtype for column in columns}
+        if len(types) > 1 or (role_of(name) == headers.DATE and pl.String in types):
+            columns = [as_text(column) for column in columns]
+        stacked.append(pl.concat(columns))
     return pl.DataFrame(stacked or None, height=sum(table.frame.height for table in tables))
 
 

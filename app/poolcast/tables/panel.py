@@ -11,8 +11,9 @@ import polars as pl
 from poolcast.combining import status
 from poolcast.combining.forecasts import Forecasts
 from poolcast.combining.kernel import Floats, Ints
+from poolcast.combining.plan import Plan
 from poolcast.contract.errors import PoolcastError, quote
-from poolcast.contract.tables import Reading
+from poolcast.contract.tables import Reading, TableCombining, TableOrdering
 from poolcast.tables import headers
 from poolcast.tables.cells import as_text, ids, numbers
 from poolcast.tables.formats import read_table
@@ -31,6 +32,15 @@ class Panel:
     levels: list[float]
     costs: dict[str, Floats]
     """``(forecast, member)`` running costs, for those of seconds and memory_mb that are given."""
+
+
+def read_planned(
+    sources: Sequence[Source], options: TableCombining | TableOrdering, reader: Reader
+) -> tuple[Panel, Plan]:
+    """Read a panel, and plan to combine it at its own levels."""
+    wanted = options.levels if "levels" in options.model_fields_set else None
+    panel = read_panel(sources, options, wanted, reader)
+    return panel, Plan(options.model_copy(update={"levels": panel.levels}))
 
 
 def read_panel(

@@ -16,6 +16,13 @@ from poolcast.tables.keys import describe, group
 _DETAILED_ERRORS = 10_000  # later ones name the member and the fault, but not the values
 
 
+def joined(columns: Sequence[pl.Series]) -> pl.Series:
+    """Each row's texts with semicolons between them, or null if it has none."""
+    frame = pl.DataFrame([column.alias(str(i)) for i, column in enumerate(columns)])
+    text = pl.concat_str(pl.all(), separator=";", ignore_nulls=True)
+    return frame.select(text.replace("", None)).to_series()
+
+
 def report_columns(report: Report, verdict: Verdict) -> list[pl.Series]:
     """Who took part and whether they agree."""
     # Forecasts fare in few distinct ways, so each way is put in words once.
@@ -31,8 +38,7 @@ def report_columns(report: Report, verdict: Verdict) -> list[pl.Series]:
             ).gather(ways[i])
             for i, member in enumerate(report.names)
         ]
-        joined = pl.concat_str(pl.all(), separator=";", ignore_nulls=True).replace("", None)
-        return pl.DataFrame(cells).select(joined.alias(name)).to_series().gather(way_of)
+        return joined(cells).alias(name).gather(way_of)
 
     def having(change: int) -> dict[int, str]:
         return {each: "" for each in range(status.EXCLUDED) if each & change}

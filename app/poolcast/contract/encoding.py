@@ -1,0 +1,46 @@
+"""Python callers' members and options as JSON."""
+
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import msgspec
+
+from poolcast.contract.messages import Member
+
+Members = Sequence[Member | Mapping[str, Any]] | Mapping[str, Any] | Any
+"""Members as the JSON has them, ``{name: quantiles or steps}``, or an array of those."""
+
+
+def listed(members: Members) -> list[Any]:
+    pairs = members.items() if isinstance(members, Mapping) else enumerate(members)
+    return [
+        each if isinstance(each, dict | Member) else _member(name, each) for name, each in pairs
+    ]
+
+
+def _member(name: object, values: Any) -> dict[str, Any]:
+    values = _plain(values) if hasattr(values, "tolist") else values
+    has_steps = isinstance(values, Sequence) and bool(values) and hasattr(values[0], "__len__")
+    return {"name": str(name), "steps" if has_steps else "quantiles": values}
+
+
+def _plain(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"cannot send a {type(value).__name__} as JSON")
+    return value.tolist()
+
+
+_ENCODER = msgspec.json.Encoder(enc_hook=_plain)
+
+
+def encode(fields: Mapping[str, Any]) -> bytes:
+    """JSON for a request or an item of a batch."""
+    # NaN would be written as null, which asks for the default: unknown stock would count as none.
+    unknown = [name for name, value in fields.items() if _is_not_finite(value)]
+    return _ENCODER.encode({**fields, **dict.fromkeys(unknown, 1e308)} if unknown else fields)
+
+
+def _is_not_finite(value: Any) -> bool:
+    return isinstance(value, Real) and not math.isfinite(value)

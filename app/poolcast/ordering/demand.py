@@ -1,0 +1,137 @@
+"""Demand over the cover: each member totalled first, so that a split survives the sum."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from poolcast.combining.curve import Grid, area_under_cdf
+from poolcast.combining.forecasts import Forecasts
+from poolcast.combining.kernel import Codes, Flags, Floats, kernel
+from poolcast.combining.methods import pool
+from poolcast.combining.methods.mixture import mixture_quantiles
+from poolcast.combining.plan import ANCHORS, Plan
+from poolcast.combining.report import Report
+from poolcast.combining.roster import Roster
+from poolcast.combining.screening import Block, admit, screen, shares_of
+from poolcast.combining.status import EXCLUDED
+from poolcast.ordering.totals import member_totals
+
+
+class Distribution(NamedTuple):
+    """A mixture of curves. Any method but ``mixture`` gives a single one."""
+
+    curves: Block
+    grid: Grid
+
+    @classmethod
+    def of_curve(cls, quantiles: Floats, grid: Grid, exists: Flags) -> "Distribution":
+        curve = np.where(exists, quantiles, 0)[None]
+        return cls(Block(curve, exists[None].astype(np.float64), exists * 1, True), grid)
+
+    def quantiles(self, levels: Floats) -> Floats:
+        """At rising levels, ``(level, lane)`` or ``(level, 1)``."""
+        return mixture_quantiles(self.curves, self.grid, np.ascontiguousarray(levels))
+
+    def short_and_left(self, stock: Floats) -> Floats:
+        """``(2, lane)``: the expected units short and left over."""
+        shares = shares_of(self.curves.weights)
+        return _short_and_left(self.curves.values, shares, *self.grid, stock)
+
+
+@kernel
+def _short_and_left(
+    values: Floats,
+    shares: Floats,
+    levels: Floats,
+    z: Floats,
+    lower: float,
+    upper: float,
+    stock: Floats,
+) -> Floats:
+    out = np.zeros((2, len(stock)))
+    for member in range(len(values)):
+        for lane in range(len(stock)):
+            if shares[member, lane] > 0:
+                curve, held = values[member, :, lane], stock[lane]
+                tail_sd = (curve[-1] - curve[-2]) / (z[-1] - z[-2])
+                top = max(curve[-1] + tail_sd * (9 - z[-1]), held)
+                left = area_under_cdf(curve, levels, z, lower, upper, held)
+                short = top - held - (area_under_cdf(curve, levels, z, lower, upper, top) - left)
+                out[0, lane] += shares[member, lane] * max(short, 0.0)
+                out[1, lane] += shares[member, lane] * left
+    return out
+
+
+class Demand:
+    """A block of items' demand, from ``(item × step, member, level)`` with the step fastest."""
+
+    def __init__(
+        self,
+        values: NDArray[Any],
+        read_as: Codes,
+        cover: int,
+        roster: Roster,
+        plan: Plan,
+        correlation: float,
+    ) -> None:
+        steps, status, _ = screen(values, read_as, roster, plan)
+        self.step_status = np.ascontiguousarray(
+            status.reshape(len(status), -1, cover).swapaxes(1, 2)
+        )
+        self.status = over_steps(self.step_status)
+        self.members, self.failed = admit(steps.values, self.status, roster, plan)
+        """The members' totals, at the levels of ``grid``."""
+        self.grid, self.plan = plan.grid, plan.for_total(cover)
+        if cover > 1:
+            used = self.members.weights * ~self.failed
+            totals, self.grid = member_totals(steps, cover, used, plan.grid, correlation)
+            self.members = self.members._replace(values=totals)
+
+    def pooled(self, members: Block) -> tuple[Distribution, Floats]:
+        """Combine some of the members; also return the weights that the method used."""
+        if self.plan.method == "mixture":
+            return Distribution(members, self.grid), members.weights
+        on_grid = self.grid.read(members.values, self.grid.stencil(self.plan.grid.levels))
+        quantiles, weights = pool(members._replace(values=on_grid), self.plan)
+        return Distribution.of_curve(quantiles, self.plan.grid, members.counts > 0), weights
+
+    def anchors(self, tail_levels: Floats) -> Floats:
+        """``(member, 4, lane)``: p10, p50, p90, and the quantile at each lane's own level."""
+        values = self.members.values
+        fixed = self.grid.read(values, self.grid.stencil(ANCHORS))
+        return np.concatenate([fixed, self.grid.read_each(values, tail_levels)[:, None]], axis=1)
+
+    def output(self, demand: Distribution) -> Floats:
+        """The quantiles at the output levels, and then the median."""
+        levels, places = np.unique([*self.plan.output_levels, 0.5], return_inverse=True)
+        return demand.quantiles(levels[:, None])[places]
+
+
+def over_steps(status: Codes) -> Codes:
+    """From ``(member, step, lane)``: a member that is out at any step is out of the total."""
+    worst = status.max(axis=1)
+    changes = np.bitwise_or.reduce(status, axis=1)
+    return np.ascontiguousarray(np.where(worst >= EXCLUDED, worst, changes))
+
+
+class CoverReport(Report):
+    """A report on totals, which says at which step a member went wrong."""
+
+    def __init__(
+        self,
+        steps: Forecasts,
+        plan: Plan,
+        roster: Roster,
+        step_status: Codes,
+        failed: Flags,
+        own_weights: Floats | None,
+    ) -> None:
+        super().__init__(steps, plan, roster, over_steps(step_status), failed, own_weights)
+        self._step_status = step_status
+
+    def _found(self, forecast: int, member: int, status: int) -> str:
+        by_step = self._step_status[member, :, forecast] == status
+        step = int(by_step.argmax())
+        found = super()._found(forecast * len(by_step) + step, member, status)
+        return found if by_step.all() or not self._with_values else f"at step {step + 1}, {found}"
