@@ -38,6 +38,16 @@ class Tally:
         if error.code not in self._examples:
             self._examples[error.code] = str(error.errors[0])
 
+    def merge(self, later: "Tally") -> None:
+        """Count a later part of the same batch."""
+        self._counts += later._counts
+        self.errors.update(later.errors)
+        self._examples = later._examples | self._examples
+        for text in later.notes:
+            self.note(text)
+        if later.reviews is not None:
+            self.reviews = (self.reviews or 0) + later.reviews
+
     @property
     def kinds(self) -> dict[str, int]:
         return {kind: n for kind, n in zip(KINDS, self._counts.tolist(), strict=False) if n}

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 
 from poolcast.combining.engine import Combined, combine_forecasts
+from poolcast.combining.forecasts import Forecasts
+from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.tables import TableCombining
@@ -17,9 +19,17 @@ from poolcast.tables.table import Reader, Source
 def combine_tables(
     sources: Sequence[Source], options: TableCombining, runtime: Runtime, tally: Tally
 ) -> pl.DataFrame:
-    panel, plan = read_planned(sources, options, Reader(runtime, tally, options.decimal))
-    combined = combine_forecasts(panel.forecasts, plan, runtime)
-    report, keys = combined.report, panel.keys.frame
+    reader = Reader(runtime, tally, options.decimal)
+    panel, plan = read_planned(sources, options, reader)
+    return combine_keyed(panel.keys.frame, options, panel.forecasts, plan, reader)
+
+
+def combine_keyed(
+    keys: pl.DataFrame, options: TableCombining, forecasts: Forecasts, plan: Plan, reader: Reader
+) -> pl.DataFrame:
+    """Combine forecasts, of which each has a row of ``keys``."""
+    combined = combine_forecasts(forecasts, plan, reader.runtime)
+    report, tally = combined.report, reader.tally
     combined.count(tally)
     errors = error_column(report, keys, tally)
     if plan.extrapolated:

@@ -1,13 +1,15 @@
 """Ordering from tables."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
 from poolcast.combining.disagreement import WEIGHT
-from poolcast.combining.kernel import Flags
+from poolcast.combining.forecasts import Forecasts
+from poolcast.combining.kernel import Flags, Ints
 from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
 from poolcast.contract.errors import PoolcastError
@@ -18,12 +20,26 @@ from poolcast.ordering.engine import REVIEW_REASONS, Orders, cover_of, order_ite
 from poolcast.ordering.rule import Terms
 from poolcast.tables.cells import as_text
 from poolcast.tables.items import Matched, read_items
-from poolcast.tables.panel import Panel, read_planned
+from poolcast.tables.panel import read_planned
 from poolcast.tables.results import as_cell, beside_keys, error_column, joined, report_columns
 from poolcast.tables.steps import Items, find_items, time_columns
-from poolcast.tables.table import Reader, Source
+from poolcast.tables.table import Reader, Source, Table
 
 _GAP_FIX = "Forecast every step; if periods are skipped on purpose, number them in a step column"
+
+
+class Lot(NamedTuple):
+    """Items that share a cover."""
+
+    chosen: Ints
+    keys: pl.DataFrame
+    terms: Terms
+    steps: Ints
+    """``(item, step)``: the forecasts over each item's cover."""
+
+    def part(self, items: slice) -> Self:
+        keys = self.keys[items] if self.keys.width else self.keys
+        return type(self)(self.chosen[items], keys, self.terms.part(items), self.steps[items])
 
 
 def order_tables(
@@ -36,7 +52,23 @@ def order_tables(
     """One row for each item and origin, and then one for each item that has no forecast."""
     reader = Reader(runtime, tally, options.decimal)
     panel, plan = read_planned(sources, options, reader)
-    items = find_items(panel.keys, time_columns(panel.keys, options))
+
+    def work(lots: list[Lot]) -> Iterable[pl.DataFrame]:
+        for lot in lots:
+            yield order_lot(lot, options, panel.forecasts.take(lot.steps.ravel()), plan, reader)
+
+    return order_keyed(panel.keys, terms, options, work)
+
+
+def order_keyed(
+    forecast_keys: Table,
+    terms: Source | None,
+    options: TableOrdering,
+    work: Callable[[list[Lot]], Iterable[pl.DataFrame]],
+) -> pl.DataFrame:
+    """Find the items and their terms, and have ``work`` order for those that are sound."""
+    reader = forecast_keys.reader
+    items = find_items(forecast_keys, time_columns(forecast_keys, options))
     count = items.keys.height
     matched = (
         read_items(terms, items.keys, options, reader)
@@ -51,12 +83,10 @@ def order_tables(
     )
     errors |= dict.fromkeys(range(count, count + matched.unforecast.height), unforecast)
 
-    parts = [
-        _order(panel, items, cover, policies, plan, options, reader)
-        for cover, policies in (by_cover or {1: {}}).items()
-    ]
+    lots = [_lot(items, *each, reader.runtime) for each in (by_cover or {1: {}}).items()]
+    parts = list(work(lots))
     for error in errors.values():
-        tally.refuse(error)
+        reader.tally.refuse(error)
     refused = pl.DataFrame(
         {"at": list(errors), "error": map(as_cell, errors.values())},
         {"at": pl.Int64, "error": pl.String},
@@ -89,27 +119,24 @@ def _sort_out(
     return by_cover, errors
 
 
-def _order(
-    panel: Panel,
-    items: Items,
-    cover: int,
-    policies: dict[int, Policy],
-    plan: Plan,
-    options: TableOrdering,
-    reader: Reader,
-) -> pl.DataFrame:
-    reader.runtime.check("max_steps", cover, "the cover")
+def _lot(items: Items, cover: int, policies: dict[int, Policy], runtime: Runtime) -> Lot:
+    runtime.check("max_steps", cover, "the cover")
     chosen = np.array(list(policies), np.int64)
-    steps = panel.forecasts.take(items.rows[items.starts[chosen, None] + np.arange(cover)].ravel())
-    terms = Terms.of(list(policies.values()))
-    orders = order_items(steps, cover, terms, plan, options.correlation, reader.runtime)
+    keys = items.keys[chosen] if items.keys.width else items.keys
+    steps = items.rows[items.starts[chosen, None] + np.arange(cover)]
+    return Lot(chosen, keys, Terms.of(list(policies.values())), steps)
+
+
+def order_lot(
+    lot: Lot, options: TableOrdering, steps: Forecasts, plan: Plan, reader: Reader
+) -> pl.DataFrame:
+    cover = lot.steps.shape[1]
+    orders = order_items(steps, cover, lot.terms, plan, options.correlation, reader.runtime)
     orders.count(reader.tally)
     report = orders.demand.report
-    errors = error_column(
-        report, items.keys[chosen] if items.keys.width else items.keys, reader.tally
-    )
+    errors = error_column(report, lot.keys, reader.tally)
     columns = [*_order_columns(orders, options), *report_columns(report, orders.demand.verdict)]
-    return beside_keys(pl.DataFrame({"at": chosen}), columns, report.failed, errors)
+    return beside_keys(pl.DataFrame({"at": lot.chosen}), columns, report.failed, errors)
 
 
 def _order_columns(orders: Orders, options: TableOrdering) -> list[pl.Series]:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -34,53 +35,116 @@ class Panel:
     """``(forecast, member)`` running costs, for those of seconds and memory_mb that are given."""
 
 
+class Part(NamedTuple):
+    """Rows of one table, with the keys and the member of each."""
+
+    rows: Rows
+    keys: pl.DataFrame
+    members: pl.Series
+
+    def telling(self) -> Ints:
+        """The rows that bring a new forecast, member or level: they alone shape the outline."""
+        grids = pl.DataFrame({"member": self.members, "level": self.rows.level_of})
+        return np.union1d(group(self.keys)[1], group(grids)[1])
+
+    def outlined(self, at: Ints, table: Table) -> "Part":
+        """These rows, without their quantiles."""
+        rows = replace(self.rows_at(at), table=table, values=pl.DataFrame())
+        keys = self.keys[at] if self.keys.width else pl.DataFrame(height=len(at))
+        return Part(rows, keys, self.members[at])
+
+    def rows_at(self, at: Ints) -> Rows:
+        """These rows' quantiles, without the table that they came from."""
+        rows = self.rows
+        table = Table(rows.table.name, pl.DataFrame(), Reader())
+        level_of = None if rows.level_of is None else rows.level_of[at]
+        return replace(rows, table=table, values=rows.values[at], level_of=level_of)
+
+
+class Outline(NamedTuple):
+    """What depends on all the tables at once. It takes none of their quantiles to work out."""
+
+    keys: Table
+    names: tuple[str, ...]
+    levels: list[float]
+    slots: list[Ints]
+    """For each row of each part: its forecast × the number of members + its member."""
+
+
 def read_planned(
     sources: Sequence[Source], options: TableCombining | TableOrdering, reader: Reader
 ) -> tuple[Panel, Plan]:
     """Read a panel, and plan to combine it at its own levels."""
-    wanted = options.levels if "levels" in options.model_fields_set else None
-    panel = read_panel(sources, options, wanted, reader)
-    return panel, Plan(options.model_copy(update={"levels": panel.levels}))
+    panel = read_panel(sources, options, wanted_levels(options), reader)
+    return panel, plan_at(panel.levels, options)
+
+
+def wanted_levels(options: TableCombining | TableOrdering) -> list[float] | None:
+    return options.levels if "levels" in options.model_fields_set else None
+
+
+def plan_at(levels: list[float], options: TableCombining | TableOrdering) -> Plan:
+    return Plan(options.model_copy(update={"levels": levels}))
 
 
 def read_panel(
     sources: Sequence[Source], reading: Reading, wanted: list[float] | None, reader: Reader
 ) -> Panel:
     """Read the tables into one panel, at the ``wanted`` levels or else at all that they have."""
-    parts, keys, members = [], [], []
-    for source, default in zip(sources, _default_members(sources), strict=True):
-        table = read_table(source, FORECASTS, reader)
-        for rows in read_rows(table):
-            if table.frame.is_empty():
-                raise table.refuse("empty_table", "it has no forecasts", "Check the export")
-            named = reading.member_column
-            column = table.require(named) if named else table.find(headers.MEMBER)
-            column = None if rows.member else column
-            parts.append(rows)
-            keys.append(keys_of(rows, column, reading.by))
-            members.append(_members(rows, column, default))
-    stacked, member_names = align(parts, keys), pl.concat(members)
+    parts = [
+        part
+        for source, default in zip(sources, default_members(sources), strict=True)
+        for part in read_parts(source, default, reading, reader)
+    ]
+    keys, names, levels, slots = outline_of(parts, wanted, reader)
+    rows, shape = [part.rows for part in parts], (keys.frame.height, len(names))
+    forecasts = fill(rows, slots, names, levels, keys.frame.height)
+    costs = {name: cost.reshape(shape) for name, cost in _costs(rows, slots, forecasts.status.size)}
+    return Panel(keys, forecasts, levels, costs)
+
+
+def read_parts(source: Source, default: str, reading: Reading, reader: Reader) -> list[Part]:
+    """Read one table. ``default`` is the member, if the table names none."""
+    table, parts = read_table(source, FORECASTS, reader), []
+    for rows in read_rows(table):
+        if table.frame.is_empty():
+            raise table.refuse("empty_table", "it has no forecasts", "Check the export")
+        named = reading.member_column
+        column = table.require(named) if named else table.find(headers.MEMBER)
+        column = None if rows.member else column
+        parts.append(Part(rows, keys_of(rows, column, reading.by), _members(rows, column, default)))
+    return parts
+
+
+def outline_of(parts: Sequence[Part], wanted: list[float] | None, reader: Reader) -> Outline:
+    rows = [part.rows for part in parts]
+    stacked = align(rows, [part.keys for part in parts])
+    member_names = pl.concat([part.members for part in parts])
     names = member_names.unique(maintain_order=True)
     forecast_of, firsts = group(stacked)
     reader.runtime.check_size(len(firsts), len(names), 1)
     member_of = member_names.cast(pl.Enum(names)).to_physical().to_numpy()
-    starts = np.cumsum([part.values.height for part in parts])[:-1]
-    levels = _common_levels(parts, np.split(member_of, starts), names.to_list(), wanted)
+    starts = np.cumsum([len(part.members) for part in parts])[:-1]
+    levels = _common_levels(rows, np.split(member_of, starts), names.to_list(), wanted)
     reader.runtime.check_size(len(firsts), len(names), len(levels))
 
-    shape = (len(firsts), len(names))
     slots = np.split(forecast_of * len(names) + member_of, starts)
-    values, read_as = _scatter(parts, slots, levels, shape[0] * shape[1])
-    forecasts = Forecasts(tuple(names), values.reshape(*shape, -1), read_as.reshape(shape))
-    costs = {name: cost.reshape(shape) for name, cost in _costs(parts, slots, len(values))}
-    lead = parts[0].table
+    lead = rows[0].table
     unique = stacked[firsts] if stacked.width else pl.DataFrame(height=1)
     key_table = Table(lead.name, unique, reader, delimiter=lead.delimiter)
-    key_table.lines = pl.concat([part.table.places() for part in parts]).gather(firsts)
-    return Panel(key_table, forecasts, levels, costs)
+    key_table.lines = pl.concat([each.table.places() for each in rows]).gather(firsts)
+    return Outline(key_table, tuple(names), levels, slots)
 
 
-def _default_members(sources: Sequence[Source]) -> list[str]:
+def fill(
+    rows: Sequence[Rows], slots: list[Ints], names: tuple[str, ...], levels: list[float], count: int
+) -> Forecasts:
+    shape = (count, len(names))
+    values, read_as = _scatter(rows, slots, levels, count * len(names))
+    return Forecasts(names, values.reshape(*shape, len(levels)), read_as.reshape(shape))
+
+
+def default_members(sources: Sequence[Source]) -> list[str]:
     """A file's name without its extension or a hub's date; its folder's, if files share a name."""
     paths = [PurePath(source.name) for source in sources]
     if len({path.name for path in paths}) == 1 < len({path.parent.name for path in paths}):
