@@ -13,6 +13,7 @@ import httpx
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import ndtri
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests" / "data"
@@ -110,3 +111,29 @@ def plain_table(values, **keys):
     return rows.with_columns(names).hstack(
         pl.DataFrame(values.reshape(-1, 9), schema=LABELS, orient="row")
     )
+
+
+def history(values, actuals, horizon=1, stride=None, **keys):
+    """Tables from (series, origin × step, member, level) values and (series, period) actuals.
+
+    Periods are numbered from 1, and the origins are 0, stride, 2 × stride and so on.
+    """
+    series, row = np.indices(values.shape[:2]).reshape(2, -1)
+    origin, step = row // horizon * (stride or horizon), row % horizon + 1
+    keys = {name: np.asarray(each)[series] for name, each in keys.items()}
+    flat = values.reshape(-1, *values.shape[2:])
+    forecasts = plain_table(
+        flat, series=series, origin=origin, step=step, date=origin + step, **keys
+    )
+    series, period = np.indices(actuals.shape).reshape(2, -1)
+    return forecasts, pl.DataFrame(
+        {"series": series, "date": period + 1, "actual": actuals.ravel()}
+    )
+
+
+def normal(mean, sd):
+    return np.asarray(mean)[..., None] + np.asarray(sd)[..., None] * ndtri(DECILES)
+
+
+def by_name(report):
+    return {each.name: each for each in report.forecasters}

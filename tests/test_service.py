@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from poolcast.contract.options import Combining
+from poolcast.contract.combining import Combining
 from poolcast.service.routes import OPERATIONS
 from tests.support import DECILES, LABELS, METHODS, ROOT, TWO_CAMPS, members, shared
 

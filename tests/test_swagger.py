@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from tests.support import serving
+
 
 @pytest.fixture
 def page(browser, server):
@@ -48,3 +50,27 @@ def test_a_table_runs_with_try_it_out(page):
     answer = execute(page, try_out(page, "combine_table"))
     assert answer.status == 200
     assert answer.text().startswith("series,p10,p50,p90,n_members")
+
+
+def test_a_picture_shows_in_the_page(page):
+    block = try_out(page, "combine_one")
+    block.locator(".response-control-media-type--accept-controller select").select_option(
+        "image/png"
+    )
+    execute(page, block)
+    image = block.locator(".live-responses-table img").element_handle()
+    assert page.wait_for_function("image => image.naturalWidth", arg=image).json_value() > 500
+
+
+def test_authorize_sends_the_key(browser, tmp_path):
+    with serving(tmp_path, api_keys="first,second") as server:
+        page = browser.new_page()
+        page.goto(server.url)
+        block = try_out(page, "combine_one")
+        assert execute(page, block).status == 401
+        page.locator("button.authorize").click()
+        page.locator(".auth-container input").first.fill("second")
+        page.locator(".auth-container button.authorize").first.click()
+        page.locator(".auth-container button.btn-done").first.click()
+        assert execute(page, block).status == 200
+        page.close()

@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from poolcast.api.arrays import CombinedArrays, combine
-    from poolcast.api.requests import order
+    from poolcast.api.history import evaluate, fit, score
+    from poolcast.api.requests import order, plot
     from poolcast.api.tables import combine_table, order_table
     from poolcast.client import Client
     from poolcast.contract.errors import PoolcastError, PoolcastNote
+    from poolcast.contract.recipe import Recipe
 
 __version__ = "0.1.0"
 __all__ = [
@@ -16,10 +18,15 @@ __all__ = [
     "CombinedArrays",
     "PoolcastError",
     "PoolcastNote",
+    "Recipe",
     "combine",
     "combine_table",
+    "evaluate",
+    "fit",
     "order",
     "order_table",
+    "plot",
+    "score",
 ]
 
 # Names load on first use, so that the client and --help do not wait for numeric libraries.
@@ -30,6 +37,11 @@ _HOMES = {
     "PoolcastNote": "contract.errors",
     "combine": "api.arrays",
     "combine_table": "api.tables",
+    "Recipe": "contract.recipe",
+    "evaluate": "api.history",
+    "fit": "api.history",
+    "score": "api.history",
+    "plot": "api.requests",
     "order": "api.requests",
     "order_table": "api.tables",
 }

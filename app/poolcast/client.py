@@ -15,6 +15,8 @@ from msgspec import Raw, Struct
 from poolcast.contract import media
 from poolcast.contract.encoding import Members, encode, listed
 from poolcast.contract.errors import PoolcastError
+from poolcast.contract.evaluation import Evaluation
+from poolcast.contract.history import RecipeEntry, RecipeList
 from poolcast.contract.messages import (
     Combination,
     Failure,
@@ -24,6 +26,7 @@ from poolcast.contract.messages import (
     merge_summaries,
 )
 from poolcast.contract.orders import Order
+from poolcast.contract.recipe import Recipe
 
 Answer = TypeVar("Answer")
 File = str | os.PathLike[str] | bytes
@@ -121,9 +124,27 @@ class Client:
         tables = {"forecasts": forecasts, "items": items}
         return _table(self._upload("/v1/order/table", tables, options, accept))
 
+    def evaluate(
+        self, forecasts: File | Sequence[File], actuals: File, **options: Any
+    ) -> Evaluation:
+        """``POST /v1/evaluate``"""
+        reply = self._upload("/v1/evaluate", {"forecasts": forecasts, "actuals": actuals}, options)
+        return msgspec.json.decode(reply.content, type=Evaluation)
+
+    def fit(self, forecasts: File | Sequence[File], actuals: File, **options: Any) -> Recipe:
+        """``POST /v1/fit``"""
+        reply = self._upload("/v1/fit", {"forecasts": forecasts, "actuals": actuals}, options)
+        return Recipe.of(reply.json())
+
+    def recipes(self) -> list[RecipeEntry]:
+        """``GET /v1/recipes``"""
+        return msgspec.json.decode(
+            self._send("GET", "/v1/recipes").content, type=RecipeList
+        ).recipes
+
     def _json(self, path: str, body: Mapping[str, Any], answer: type[Answer]) -> Answer:
         headers = {"content-type": media.JSON}
-        response = self._post(path, content=encode(body), headers=headers)
+        response = self._send("POST", path, content=encode(body), headers=headers)
         return msgspec.json.decode(response.content, type=answer)
 
     def _batch(
@@ -142,7 +163,11 @@ class Client:
         return BatchResult(results, merge_summaries(summaries))
 
     def _upload(
-        self, path: str, tables: Mapping[str, Any], options: Mapping[str, Any], accept: str
+        self,
+        path: str,
+        tables: Mapping[str, Any],
+        options: Mapping[str, Any],
+        accept: str = media.JSON,
     ) -> httpx.Response:
         files = [
             (
@@ -153,14 +178,18 @@ class Client:
             if given is not None
             for file in (given if isinstance(given, list | tuple) else [given])
         ]
+        if not isinstance(given := options.get("recipe"), str | None):  # itself, not its name
+            recipe = Recipe.of(msgspec.json.decode(encode({"recipe": given}))["recipe"])
+            files.append(("recipe", (f"{recipe.name or 'inline'}.json", recipe.to_json())))
+            options = {**options, "recipe": None}
         query = {name: _as_text(value) for name, value in options.items() if value is not None}
-        return self._post(path, files=files, params=query, headers={"accept": accept})
+        return self._send("POST", path, files=files, params=query, headers={"accept": accept})
 
-    def _post(self, path: str, **request: Any) -> httpx.Response:
+    def _send(self, method: str, path: str, **request: Any) -> httpx.Response:
         for attempt in range(self._retries + 1):
             pause = 0.1 * 2**attempt
             try:
-                response = self._http.post(path, **request)
+                response = self._http.request(method, path, **request)
             except httpx.TransportError as error:
                 found = f"{type(error).__name__}: {error}"
                 failure = PoolcastError.of("unreachable", path, found, "Check the URL and timeout")

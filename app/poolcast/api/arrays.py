@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from poolcast.combining import status
+from poolcast.combining.calibration import CALIBRATIONS
 from poolcast.combining.disagreement import CONSENSUS, KINDS
 from poolcast.combining.engine import Combined, combine_forecasts
 from poolcast.combining.forecasts import Forecasts
 from poolcast.combining.kernel import Flags, Floats
 from poolcast.combining.plan import Plan
+from poolcast.contract.combining import Combining
 from poolcast.contract.errors import MAX_FAULTS, PoolcastError, quote
 from poolcast.contract.messages import Combination
-from poolcast.contract.options import Combining
 from poolcast.contract.runtime import Runtime
 from poolcast.documents.answers import combinations
 
@@ -24,6 +25,7 @@ def combine(
     *,
     names: Sequence[str] | None = None,
     present: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     errors: Literal["raise", "report"] = "raise",
     threads: int | None = None,
     **options: Any,
@@ -38,6 +40,8 @@ def combine(
         The members' names. Default: "0", "1" and so on.
     present
         Shape ``(..., member)``: False where a member made no forecast, which is then ``missing``.
+    groups
+        Shape ``(...)``: each forecast's group or step, for a recipe that is calibrated by them.
     errors
         Whether a forecast that cannot be combined raises ``PoolcastError``, or is reported in the
         result's ``failed`` with NaN for its quantiles.
@@ -65,7 +69,7 @@ def combine(
             np.shape(weights) == (members,), "weights", f"not one for each of {members} members"
         )
         options["weights"] = dict(zip(names, np.asarray(weights).tolist(), strict=True))
-    plan = Plan(Combining.parse(options))
+    plan = Plan(Combining.parse(Runtime().with_recipe(options)))
     if levels != len(plan.grid.levels):
         found = f"the last axis holds {levels} values for {len(plan.grid.levels)} levels"
         fix = "Pass the shape (..., member, level), and `levels` if they are not 0.1 … 0.9"
@@ -74,6 +78,9 @@ def combine(
     count = int(np.prod(shape))
     read_as = _presence(present, values.shape[:-1]).reshape(count, members)
     forecasts = Forecasts(names, values.reshape(count, members, levels), read_as)
+    if plan.calibrator and groups is not None:
+        distinct, index = np.unique(np.broadcast_to(groups, shape), return_inverse=True)
+        forecasts.groups = plan.calibrator.rows_of(distinct.tolist())[index.ravel()]
     combined = combine_forecasts(forecasts, plan, Runtime(threads) if threads else Runtime())
     result = CombinedArrays(combined, tuple(shape))
     if errors == "raise" and combined.report.any_failed:
@@ -183,6 +190,13 @@ class CombinedArrays:
     def degraded(self) -> Flags:
         return self._shaped(self._report.degraded)
 
+    @property
+    def calibration(self) -> NDArray[np.str_]:
+        """overall, group, or fallback where the group has no corrections; else empty."""
+        return self._shaped(
+            np.array([how or "" for how in CALIBRATIONS])[self._combined.calibrations()]
+        )
+
     def error(self, *index: int) -> PoolcastError:
         """Why the forecast at this index failed."""
         if not self.failed[index]:
@@ -199,7 +213,7 @@ class CombinedArrays:
         if self.failed[index]:
             raise self.error(*index)
         source, at = self._report.forecasts, self._flat(index)
-        one = Forecasts(source.names, source.values[at : at + 1], source.status[at : at + 1])
+        one = source.take(np.array([at]))
         combined = combine_forecasts(one, self._report.plan, Runtime(), camps=True)
         (answer,) = combinations(combined, [None])
         assert isinstance(answer, Combination)

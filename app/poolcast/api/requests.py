@@ -1,9 +1,11 @@
 """Single items, given as the service takes them."""
 
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 from poolcast.combining.tally import Tally
 from poolcast.contract.encoding import Members, encode, listed
+from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.orders import Order
 from poolcast.contract.runtime import Runtime
 from poolcast.documents.order import order_one
@@ -22,3 +24,26 @@ def order(members: Members, **options: Any) -> Order:
     360
     """
     return order_one(encode({"members": listed(members), **options}), Runtime(), Tally())
+
+
+def plot(
+    members: Members, path: str | Path | None = None, *, order: bool = False, **options: Any
+) -> bytes:
+    """Draw the combination of these members or, with ``order=True``, their order.
+
+    The members and options are those of ``order``. Returns SVG, or PNG if ``path`` ends in .png,
+    and writes it to ``path`` if there is one.
+    """
+    from poolcast.documents.pictures import picture
+
+    suffix = Path(path).suffix.lower() if path else ".svg"
+    if suffix not in (".svg", ".png"):
+        raise PoolcastError.of(
+            "unwritable_output", quote(path), f"cannot write {suffix}", "Use .svg or .png"
+        )
+    form: Literal["svg", "png"] = "png" if suffix == ".png" else "svg"
+    body = encode({"members": listed(members), **options})
+    image = picture("order" if order else "combine", body, form, Runtime(), Tally())
+    if path:
+        Path(path).write_bytes(image)
+    return image

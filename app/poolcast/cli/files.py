@@ -3,13 +3,18 @@
 import os
 import shutil
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+from poolcast.combining.tally import Tally
 from poolcast.contract.errors import PoolcastError, quote
-from poolcast.tables.table import Source
+from poolcast.contract.runtime import Runtime
+from poolcast.contract.text import AnyOptions, from_text
+from poolcast.tables.cluster import parquet_sources
+from poolcast.tables.table import Reader, Source
+from poolcast.tables.weights import read_weights
 
 STANDARD = "-"
 _SYNONYMS = {"feather": "arrow", "ipc": "arrow", "pq": "parquet", "txt": "csv", "htm": "html"}
@@ -29,6 +34,14 @@ def open_source(name: str) -> Source:
         raise PoolcastError.of(
             "unreadable_table", quote(name, 200), found, "Check the path"
         ) from None
+
+
+def open_sources(names: Sequence[str]) -> list[Source]:
+    """A folder stands for the Parquet data set in it."""
+    sources = []
+    for name in names:
+        sources += parquet_sources(name) if os.path.isdir(name) else [open_source(name)]  # noqa: PTH112
+    return sources
 
 
 class Destination:
@@ -72,3 +85,16 @@ class Destination:
         finally:
             if not is_device:
                 draft.unlink(missing_ok=True)
+
+
+def read_options(model: type[AnyOptions], flags: Mapping[str, Any], tally: Tally) -> AnyOptions:
+    """Parse the flags, reading those that name a file."""
+    weights = flags.get("weights")
+    if weights and ("=" not in weights or os.path.isfile(weights)):  # noqa: PTH113
+        reader = Reader(tally=tally, decimal=flags.get("decimal"))
+        flags = {**flags, "weights": read_weights(open_source(weights), reader)}
+    return from_text(model, Runtime().with_recipe(flags))
+
+
+def inputs_of(flags: Mapping[str, Any], *files: str | None) -> list[str | None]:
+    return [*files, flags.get("weights"), flags.get("recipe")]

@@ -6,6 +6,7 @@ import typer
 
 from poolcast import __version__
 from poolcast.cli.flags import with_flags
+from poolcast.contract.history import Evaluating, Fitting
 from poolcast.contract.tables import TableCombining, TableOrdering
 from poolcast.service.settings import Settings
 
@@ -52,16 +53,36 @@ Output = Annotated[
 ]
 
 
+Plot = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="Also draw the one forecast or item given, as .svg or .png."),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run on this Dask cluster. The files must be Parquet."),
+]
+Actuals = Annotated[
+    str, typer.Option(metavar="FILE", help="A table of series, date, actual and maybe stockout.")
+]
+Past = Annotated[list[str], typer.Argument(metavar="FILE...", help="Tables of past forecasts.")]
+
+
 @app.command()
 @with_flags(TableCombining)
-def combine(files: Forecasts, output: Output = "-", **flags: Any) -> None:
+def combine(
+    files: Forecasts,
+    output: Output = "-",
+    plot: Plot = None,
+    scheduler: Scheduler = None,
+    **flags: Any,
+) -> None:
     """Combine each forecast's members.
 
     Exit status: 0 all done, 1 written but some forecasts failed, 2 nothing could be done.
     """
-    from poolcast.cli import commands
+    from poolcast.cli.forecasts import Job
 
-    commands.combine(files, output, flags)
+    Job("combine", files, None, flags).run(output, plot, scheduler)
 
 
 @app.command()
@@ -73,15 +94,55 @@ def order(
         typer.Option(metavar="FILE", help="A row for each series with its own stock and terms."),
     ] = None,
     output: Output = "-",
+    plot: Plot = None,
+    scheduler: Scheduler = None,
     **flags: Any,
 ) -> None:
     """Turn forecasts into purchase quantities. The flags give each item's default terms.
 
     Exit status: 0 all done, 1 written but some items failed, 2 nothing could be done.
     """
-    from poolcast.cli import commands
+    from poolcast.cli.forecasts import Job
 
-    commands.order(files, items, output, flags)
+    Job("order", files, items, flags).run(output, plot, scheduler)
+
+
+@app.command()
+@with_flags(Evaluating)
+def evaluate(
+    files: Past,
+    actuals: Actuals,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="A .json, .html or .csv report; - is JSON."
+        ),
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Compare every member, every method and any recipe on past forecasts.
+
+    Exit status: 0 done, 1 the gate did not win, 2 nothing could be done.
+    """
+    from poolcast.cli import history
+
+    history.evaluate(files, actuals, output, flags)
+
+
+@app.command()
+@with_flags(Fitting)
+def fit(
+    files: Past,
+    actuals: Actuals,
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="FILE", help="The recipe's .json file.")
+    ] = "-",
+    **flags: Any,
+) -> None:
+    """Learn weights, calibration and the correlation between steps from past forecasts."""
+    from poolcast.cli import history
+
+    history.fit(files, actuals, output, flags)
 
 
 @app.command()

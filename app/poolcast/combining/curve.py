@@ -13,6 +13,9 @@ from poolcast.combining.kernel import Floats, Ints, greater, inline, kernel, les
 from poolcast.combining.normal import cdf_integral, probit
 from poolcast.contract.levels import SAME_LEVEL
 
+ANCHORS = (0.1, 0.5, 0.9)
+"""The levels that describe a member: its median and its width."""
+
 
 class Stencil(NamedTuple):
     """Where levels fall on a grid: each is ``q[near] + fraction * (q[far] - q[near])``."""

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from poolcast.combining.blocks import lanes_for, map_blocks
+from poolcast.combining.calibration import CALIBRATIONS, to_whole_units
 from poolcast.combining.disagreement import Verdict, judge
 from poolcast.combining.forecasts import Forecasts
-from poolcast.combining.kernel import Floats
+from poolcast.combining.kernel import Floats, Ints
 from poolcast.combining.methods import REWEIGHERS, pool
-from poolcast.combining.plan import Plan
+from poolcast.combining.plan import ROUNDED_BELOW, Plan
 from poolcast.combining.report import Report
 from poolcast.combining.screening import screen
 from poolcast.combining.tally import Tally
@@ -31,6 +32,29 @@ class Combined:
     def count(self, tally: Tally) -> None:
         tally.add(self.report.status, self.verdict.kind, self.report.failed)
 
+    def calibrations(self) -> Ints:
+        """Each answer's index into CALIBRATIONS. In a total, one step's fallback counts."""
+        calibrator, count = self.report.plan.calibrator, len(self.report.failed)
+        if not (calibrator and calibrator.by and count):
+            return np.full(count, int(bool(calibrator)))
+        rows = self.report.forecasts.groups_in(slice(None)).reshape(count, -1)
+        return np.where(
+            rows.min(axis=1) > 0, CALIBRATIONS.index("group"), CALIBRATIONS.index("fallback")
+        )
+
+
+def finish(pooled: Floats, plan: Plan, forecasts: Forecasts, part: slice) -> Floats:
+    """Apply the recipe, and read the output levels. The last row is the median."""
+    if plan.calibrator:
+        curve = plan.pooled_grid.read(pooled[None], plan.to_final)[0]
+        pooled = plan.calibrator.apply(curve, forecasts.groups_in(part))
+    read: Floats = plan.final_grid.read(pooled[None], plan.to_output_and_median)[0]
+    if plan.whole_units:
+        for row, level in zip(read, plan.output_levels, strict=False):
+            if level < ROUNDED_BELOW:
+                row[:] = to_whole_units(row, read[-2], plan.grid.lower)
+    return read
+
 
 def combine_forecasts(
     forecasts: Forecasts, plan: Plan, runtime: Runtime, *, camps: bool = False
@@ -41,12 +65,12 @@ def combine_forecasts(
     def work(part: slice) -> Sequence[NDArray[Any]]:
         block, status, failed = screen(forecasts.values[part], forecasts.status[part], roster, plan)
         pooled, weights = pool(block, plan)
-        read = plan.pooled_grid.read(pooled[None], plan.to_output_and_median)[0]
+        read = finish(pooled, plan, forecasts, part)
         anchors = plan.grid.read(block.values, plan.to_anchors)
         verdict = judge(anchors, block, read[-1], plan.options.tolerance)
         described = verdict.padded_camps() if camps else verdict.camps[:0]
         own_weights = weights if plan.method in REWEIGHERS else weights[:0]
-        return read[:-1], status, failed, own_weights, *verdict[:-1], described
+        return read[: len(plan.labels)], status, failed, own_weights, *verdict[:-1], described
 
     lanes = lanes_for(len(roster.names) * len(plan.grid.levels))
     quantiles, status, failed, weights, *verdict = map_blocks(work, len(forecasts), lanes, runtime)

@@ -1,18 +1,21 @@
 """Everything that follows from the options alone, worked out once for a whole batch."""
 
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
-from poolcast.combining.curve import Grid
+from poolcast.combining.calibration import Calibrator
+from poolcast.combining.curve import ANCHORS, Grid
 from poolcast.combining.forecasts import Forecasts
 from poolcast.combining.roster import Roster, build_roster
+from poolcast.contract.combining import Combining
 from poolcast.contract.errors import PoolcastError
-from poolcast.contract.levels import evenly_spaced, label
-from poolcast.contract.options import Combining, Method
+from poolcast.contract.levels import SMALLEST_LEVEL, evenly_spaced, label
+from poolcast.contract.options import Method
 from poolcast.contract.runtime import Runtime
 
-ANCHORS = (0.1, 0.5, 0.9)
+ROUNDED_BELOW = 0.9
+"""Rounding p90 and beyond would undo the coverage that calibration gave them."""
 
 
 class Plan:
@@ -31,14 +34,32 @@ class Plan:
         beyond = self.grid.beyond(self.output_levels)
         self.extrapolated = [name for name, out in zip(self.labels, beyond, strict=True) if out]
 
-        # A mixture is solved at the very levels wanted; other methods combine on the members' grid.
-        wanted = [*self.output_levels, 0.5]
-        solved = sorted({*wanted, wanted[0] / 2} if len(set(wanted)) < 2 else set(wanted))
-        self.pooled_grid = Grid.of(solved, *bounds) if self.method == "mixture" else self.grid
-        self.to_output_and_median = self.pooled_grid.stencil(wanted)
+        recipe = options.learned
+        self.recipe_name = recipe and (recipe.name or "inline")
+        self.whole_units = bool(recipe and recipe.whole_units)
+        # Beside the output, rounding needs p90 and the disagreement needs the median, last.
+        wanted = [*self.output_levels, *[ROUNDED_BELOW] * self.whole_units, 0.5]
+        self.calibrator = None
+        if recipe and recipe.calibration:
+            tails = bool(self.grid.beyond([*wanted, *ANCHORS]).any())
+            self.calibrator = Calibrator(recipe.calibration, self.grid, tails=tails)
+
+        # A mixture is solved at the very levels needed; other methods combine on the members' grid.
+        self.pooled_grid = self.grid
+        if self.method == "mixture":
+            solved = sorted({*wanted, 0.25} if len(set(wanted)) < 2 else set(wanted))
+            self.pooled_grid = self.calibrator.grid if self.calibrator else Grid.of(solved, *bounds)
+        self.final_grid = self.calibrator.grid if self.calibrator else self.pooled_grid
+        self.to_final = self.pooled_grid.stencil(self.final_grid.levels)
+        self.to_output_and_median = self.final_grid.stencil(wanted)
         self.to_anchors = self.grid.stencil(ANCHORS)
         self.most_levels = max(len(levels), len(self.output_levels))
         self.roster = lru_cache(maxsize=8)(partial(build_roster, options=options))
+
+    @cached_property
+    def with_tails(self) -> "Plan":
+        """This plan with its whole calibration, which is otherwise cut to the output's range."""
+        return Plan(self.options.model_copy(update={"output_levels": [SMALLEST_LEVEL]}))
 
     def for_total(self, steps: int) -> "Plan":
         """The plan for sums of this many steps, whose bounds are as many times wider."""

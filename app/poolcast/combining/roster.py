@@ -7,7 +7,8 @@ import numpy as np
 
 from poolcast.combining import status
 from poolcast.combining.kernel import Codes, Floats
-from poolcast.contract.options import LARGEST_VALUE, Pooling
+from poolcast.contract.combining import Combining
+from poolcast.contract.options import LARGEST_VALUE
 
 
 class Roster(NamedTuple):
@@ -15,11 +16,13 @@ class Roster(NamedTuple):
     """The members that were sent, then those that the options name and nobody sent."""
     weights: Floats
     equal: bool
+    by_level: Floats
+    """``(member, level)`` factors on the weights; with no levels, there are none."""
     verdicts: Codes
     """``(member, status)``: the status that each reader's status becomes."""
 
 
-def build_roster(sent: tuple[str, ...], options: Pooling) -> Roster:
+def build_roster(sent: tuple[str, ...], options: Combining) -> Roster:
     weights, expected = options.weights, options.expected_members
     named = [*(expected or ()), *(name for name, weight in (weights or {}).items() if weight)]
     times_sent = Counter(sent)
@@ -44,7 +47,12 @@ def build_roster(sent: tuple[str, ...], options: Pooling) -> Roster:
     given = np.array([weights.get(name, 0.0) if weights else 1.0 for name in names])
     # Scaled so that equal weights are exactly 1 and no product of weights underflows.
     scaled = np.maximum(given / given.max(initial=np.finfo(float).tiny), 1 / LARGEST_VALUE)
-    return Roster(names, scaled, bool((scaled[given > 0] == 1).all()), verdicts)
+    by_level = np.ones((len(names), 0))
+    if options.learned and (rows := options.learned.level_weights):
+        ones = [1.0] * len(options.levels)
+        by_level = np.reshape([rows.get(name, ones) for name in names], (-1, len(ones)))
+        by_level /= scaled[:, None]
+    return Roster(names, scaled, bool((scaled[given > 0] == 1).all()), by_level, verdicts)
 
 
 def _fold(name: str) -> str:

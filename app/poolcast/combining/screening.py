@@ -36,11 +36,13 @@ class Block(NamedTuple):
     """``(lane,)``: how many members take part."""
     equal: bool
     """Whether all that take part have weight 1."""
+    by_level: Floats = np.ones((0, 0))
+    """``(member, level)`` factors on the weights, if a recipe has them."""
 
     def only(self, chosen: Flags) -> "Block":
         """The same block with just the ``(member, lane)`` that are chosen."""
         weights = self.weights * chosen
-        return Block(self.values, weights, np.count_nonzero(weights, axis=0), self.equal)
+        return self._replace(weights=weights, counts=np.count_nonzero(weights, axis=0))
 
 
 def screen(
@@ -72,7 +74,7 @@ def admit(values: Floats, status: Codes, roster: Roster, plan: Plan) -> tuple[Bl
         counts,
         failed,
     )
-    return Block(values, weights, counts, roster.equal), failed
+    return Block(values, weights, counts, roster.equal, roster.by_level), failed
 
 
 def rejected_from(plan: Plan) -> int:

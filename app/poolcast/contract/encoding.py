@@ -3,11 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from poolcast.contract.messages import Member
+from poolcast.contract.recipe import Recipe
 
 Members = Sequence[Member | Mapping[str, Any]] | Mapping[str, Any] | Any
 """Members as the JSON has them, ``{name: quantiles or steps}``, or an array of those."""
@@ -27,6 +29,10 @@ def _member(name: object, values: Any) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Recipe):
+        return value.stored()
+    if isinstance(value, Path):
+        return Recipe.load(value).stored()
     if not hasattr(value, "tolist"):
         raise TypeError(f"cannot send a {type(value).__name__} as JSON")
     return value.tolist()

@@ -57,6 +57,7 @@ class Forecast(Struct, forbid_unknown_fields=True, gc=False):
 
     members: Annotated[list[Member], about("The models' forecasts.")]
     id: Id = None
+    group: Annotated[str | int | None, about("Its group, for a recipe calibrated by group.")] = None
 
 
 class Exclusion(Struct, gc=False):
@@ -119,6 +120,11 @@ class Disagreement(Struct, gc=False):
 
 Members = Annotated[MemberReport, about("Who took part.")]
 Agreement = Annotated[Disagreement, about("Whether the members agree or split into camps.")]
+RecipeUsed = Annotated[str | None, about("The recipe's name. Absent if none was used.")]
+Calibrated = Annotated[
+    Literal["overall", "group", "fallback"] | None,
+    about("The corrections used. fallback: the overall ones, as the group or step has none."),
+]
 
 
 class Combination(Struct, omit_defaults=True, gc=False):
@@ -130,9 +136,11 @@ class Combination(Struct, omit_defaults=True, gc=False):
     extrapolated: Extrapolated
     members: Members
     disagreement: Agreement
+    recipe: RecipeUsed = None
+    calibration: Calibrated = None
 
 
-class Step(Struct, gc=False):
+class Step(Struct, omit_defaults=True, gc=False):
     """The combined forecast for one period, or for the sum of several."""
 
     step: Annotated[int, about("The period, from 1. In a total, the last one.")]
@@ -140,6 +148,7 @@ class Step(Struct, gc=False):
     extrapolated: Extrapolated
     members: Members
     disagreement: Agreement
+    calibration: Calibrated = None
 
 
 class StepCombination(Struct, omit_defaults=True, gc=False):
@@ -150,6 +159,7 @@ class StepCombination(Struct, omit_defaults=True, gc=False):
     steps: Annotated[list[Step], about("One for each period.")]
     total: Annotated[Step | None, about("The sum over the steps, if asked for.")] = None
     correlation: Annotated[float | None, about("Between steps, in the total.")] = None
+    recipe: RecipeUsed = None
 
 
 class Refusal(Struct):
@@ -211,15 +221,6 @@ class Batch(Struct, forbid_unknown_fields=True):
     """Many forecasts, with the same options."""
 
     forecasts: Annotated[list[Forecast], about("Each may have its own members.")]
-
-
-class Combinations(Struct):
-    """The answers to a batch."""
-
-    results: Annotated[
-        list[Combination], about("In the order sent. A failure holds `id` and `error`.")
-    ]
-    summary: Annotated[Summary, about("Counts over the batch.")]
 
 
 class TableAnswer(Struct):

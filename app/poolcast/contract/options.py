@@ -65,7 +65,9 @@ class Options(BaseModel):
             found, _, fix = message.partition("; ")
             return Fault("invalid_option", "options", found, fix[0].upper() + fix[1:])
         given = error["input"]
-        found = quote(given) if isinstance(given, str | int | float) else type(given).__name__
+        found = quote(given) if isinstance(given, str) else type(given).__name__
+        if isinstance(given, float) or (isinstance(given, int) and abs(given) < LARGEST_VALUE):
+            found = str(given)
         if isinstance(given, float) and not abs(given) <= LARGEST_VALUE:
             found, message = "NaN or a number beyond ±1e100", "give a finite number"
         fix = message[0].upper() + message[1:200]
@@ -140,21 +142,3 @@ class Pooling(Options):
         if self.weights is not None and not any(self.weights.values()):
             raise ValueError("no member has a positive weight; give one, or leave `weights` out")
         return self
-
-
-class Combining(Pooling):
-    """Pooling, and the levels to answer at."""
-
-    output_levels: Annotated[Levels, Field(min_length=1)] | None = None
-    """Levels to return. Those beyond the members' come from the tail and are listed in
-    extrapolated. Default: the members' levels."""
-
-
-class Correlated(Combining):
-    correlation: Annotated[float, Field(ge=0, le=1)] = 0.2
-    """Between steps, when they are totalled: 0 is independent, 1 adds the quantiles up."""
-
-
-class Totalling(Correlated):
-    total: bool = False
-    """For members with steps: also combine their totals over all the steps."""

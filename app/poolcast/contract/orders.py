@@ -6,28 +6,21 @@ import msgspec
 from msgspec import Struct
 from pydantic import Field, model_validator
 
+from poolcast.contract.combining import Correlated
 from poolcast.contract.levels import SMALLEST_LEVEL, canonical
 from poolcast.contract.messages import (
     Agreement,
+    Calibrated,
     Extrapolated,
     Forecast,
     Id,
     MemberName,
     Members,
     MethodUsed,
-    Summary,
+    RecipeUsed,
     about,
 )
-from poolcast.contract.options import (
-    LARGEST_VALUE,
-    Amount,
-    Correlated,
-    Level,
-    Method,
-    Name,
-    Number,
-    Options,
-)
+from poolcast.contract.options import LARGEST_VALUE, Amount, Level, Method, Name, Number, Options
 
 Steps = Annotated[int, Field(ge=0, le=1_000_000)]
 Cost = Annotated[float, Field(gt=0, le=LARGEST_VALUE)]
@@ -228,10 +221,5 @@ class Order(Struct, omit_defaults=True, gc=False):
     by_member: Annotated[list[MemberOrder], about("Each member's own order.")]
     by_camp: Annotated[list[CampOrder], about("Each camp's, lowest first.")]
     scenarios: Annotated[list[Scenario], about("Absent unless some were named.")] = []
-
-
-class OrderResults(Struct):
-    """The answers to a batch of orders."""
-
-    results: Annotated[list[Order], about("In the order sent. A failure holds `id` and `error`.")]
-    summary: Annotated[Summary, about("Counts over the batch.")]
+    recipe: RecipeUsed = None
+    calibration: Calibrated = None

@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from poolcast.contract.options import Combining, Name, Options
+from poolcast.contract.combining import Combining
+from poolcast.contract.options import Name, Options
 from poolcast.contract.orders import Ordering
 
 

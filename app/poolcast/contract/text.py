@@ -1,5 +1,6 @@
 """Options written as text, as in flags and query strings."""
 
+import re
 from collections.abc import Mapping
 from functools import cache
 from typing import Any, TypeVar
@@ -36,6 +37,8 @@ def _split(name: str, text: str, shape: dict[str, Any]) -> Any:
     kinds = {each.get("type") for each in shape.get("anyOf", ())}
     kind = "object" if "object" in kinds and "=" in text else shape.get("type")
     if kind == "array":
+        if shape["items"].get("type") == "integer":
+            text = re.sub(r"\b(\d{1,4})-(\d{1,4})\b", _spelled_out, text, count=20)
         return [_split(name, item.strip(), shape["items"]) for item in text.split(",")]
     if kind == "object":
         pairs = [item.rpartition("=") for item in text.split(",")]
@@ -47,3 +50,7 @@ def _split(name: str, text: str, shape: dict[str, Any]) -> Any:
     if kind in ("number", "integer") and "_" in text:  # Python would read 1_0 as 10
         raise PoolcastError.of("invalid_option", f"`{name}`", f"got {quote(text)}", "Write digits")
     return text
+
+
+def _spelled_out(span: re.Match[str]) -> str:
+    return ",".join(map(str, range(int(span[1]), int(span[2]) + 1)))

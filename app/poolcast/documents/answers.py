@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from poolcast.combining import status
+from poolcast.combining.calibration import CALIBRATIONS
 from poolcast.combining.disagreement import CONSENSUS, KINDS, SINGLE_MEMBER, Verdict
 from poolcast.combining.engine import Combined
 from poolcast.combining.report import Report
@@ -20,19 +21,19 @@ def combinations(
     report = combined.report
     method, labels, extrapolated = report.plan.method, report.plan.labels, report.plan.extrapolated
     members = member_reports(report)
-    rows = zip(
-        ids,
-        combined.quantiles.T.tolist(),
-        members,
-        disagreements(combined.verdict, report.names, members),
-        strict=True,
-    )
-    return [
+    verdicts = disagreements(combined.verdict, report.names, members)
+    rows = zip(ids, combined.quantiles.T.tolist(), members, verdicts, strict=True)
+    answers: list[Combination | PoolcastError] = [
         Combination(id_, method, dict(zip(labels, values)), extrapolated, used, verdict)  # noqa: B905
         if used and verdict
         else report.error(forecast, in_request)
         for forecast, (id_, values, used, verdict) in enumerate(rows)
     ]
+    if report.plan.recipe_name:
+        for answer, how in zip(answers, combined.calibrations().tolist(), strict=True):
+            if isinstance(answer, Combination):
+                answer.recipe, answer.calibration = report.plan.recipe_name, CALIBRATIONS[how]
+    return answers
 
 
 def member_reports(report: Report) -> list[MemberReport | None]:

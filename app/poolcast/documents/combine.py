@@ -10,9 +10,10 @@ from msgspec.json import Decoder
 from poolcast.combining.engine import combine_forecasts
 from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
+from poolcast.contract.combining import Totalling
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.messages import Combination, Forecast, StepCombination
-from poolcast.contract.options import Options, Totalling
+from poolcast.contract.options import Options
 from poolcast.contract.runtime import Runtime
 from poolcast.documents.answers import combinations
 from poolcast.documents.batches import RawBatch, answer_batch, answer_by_shape, answer_one
@@ -30,7 +31,7 @@ _FORECAST = Decoder(Forecast)
 def combine_one(
     body: bytes | bytearray, runtime: Runtime, tally: Tally, flags: Options | None = None
 ) -> Answer:
-    forecast, plan = ONE.read(body, flags)
+    forecast, plan = ONE.read(body, runtime, flags)
     return answer_one(forecast, partial(_answer, plan, runtime, tally), runtime)
 
 
@@ -42,7 +43,7 @@ def combine_together(
     by_plan: dict[Plan, list[int]] = defaultdict(list)
     for i, body in enumerate(bodies):
         try:
-            forecast, plan = ONE.read(body)
+            forecast, plan = ONE.read(body, runtime)
             by_plan[plan].append(i)
             results.append(forecast)
         except PoolcastError as error:
@@ -58,7 +59,7 @@ def combine_together(
 def combine_batch(
     body: bytes | bytearray, runtime: Runtime, tally: Tally, flags: Options | None = None
 ) -> list[bytes]:
-    batch, plan = MANY.read(body, flags)
+    batch, plan = MANY.read(body, runtime, flags)
     answer = partial(_answer, plan, runtime.quiet(), tally)
     return answer_batch(batch, _FORECAST, answer, plan, runtime, tally)
 

@@ -64,6 +64,12 @@ def pack(forecasts: Sequence[Forecast], shape: Shape, plan: Plan, runtime: Runti
 
     values = np.zeros((count, len(names), levels))
     packed = Forecasts(names, values, np.zeros(values.shape[:2], np.uint8), {})
+    if plan.calibrator and plan.calibrator.by:
+        by_step = steps and plan.calibrator.by == "step"
+        groups = [
+            step + 1 if by_step else each.group for each in forecasts for step in range(steps or 1)
+        ]
+        packed.groups = plan.calibrator.rows_of(groups)
     row_size, write_row = 8 * levels, struct.Struct(f"{levels}d").pack_into
     memory = values.reshape(-1).data
     for i, row in enumerate(rows):

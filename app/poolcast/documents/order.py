@@ -39,14 +39,14 @@ _ITEM = Decoder(Item)
 def order_one(
     body: bytes | bytearray, runtime: Runtime, tally: Tally, flags: Options | None = None
 ) -> Order:
-    forecast, plan = ONE.read(body, flags)
+    forecast, plan = ONE.read(body, runtime, flags)
     return answer_one(forecast, partial(answer_orders, plan, runtime, tally), runtime)
 
 
 def order_batch(
     body: bytes | bytearray, runtime: Runtime, tally: Tally, flags: Options | None = None
 ) -> list[bytes]:
-    batch, plan = MANY.read(body, flags)
+    batch, plan = MANY.read(body, runtime, flags)
     answer = partial(answer_orders, plan, runtime.quiet(), tally)
     return answer_batch(batch, _ITEM, answer, plan, runtime, tally)
 
@@ -69,6 +69,8 @@ def answer_orders(
     for cover, policies in by_cover.items():
         chosen = [items[i] for i in policies]
         packed = pack(chosen, (names, steps and cover), plan, runtime)
+        if plan.calibrator and plan.calibrator.by == "step" and not steps:
+            packed.groups = plan.calibrator.rows_of([1] * len(chosen))
         terms = Terms.of(list(policies.values()))
         orders = order_items(packed, cover, terms, plan, options.correlation, runtime)
         orders.count(tally)
@@ -127,6 +129,8 @@ def _messages(
                     verdict.camps, camps[: len(verdict.camps), :, i].tolist(), strict=True
                 )
             ],
+            recipe=demand.recipe,
+            calibration=demand.calibration,
             scenarios=[
                 Scenario(name, units, max(stock - units, 0.0), max(units - stock, 0.0))
                 for name, units in scenarios.items()

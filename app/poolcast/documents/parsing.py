@@ -13,13 +13,15 @@ from msgspec.json import Decoder
 
 from poolcast.contract.errors import PoolcastError, quote, suggest
 from poolcast.contract.options import Options
+from poolcast.contract.recipe import Recipe
+from poolcast.contract.runtime import Runtime
 
 Body = TypeVar("Body", bound=Struct)
 Decoded = TypeVar("Decoded")
 AnyOptions = TypeVar("AnyOptions", bound=Options)
 Prepared = TypeVar("Prepared")
 
-_CACHED_OPTION_BYTES = 16_384
+_CACHED_OPTION_BYTES = 65_536
 
 # Python writes NaN and Infinity into JSON, and one of those must cost a member, not the request.
 # The second branch steps over everything else, in runs short enough to let other threads work.
@@ -86,18 +88,25 @@ class RequestReader(Generic[Body, AnyOptions, Prepared]):
         self._raw_options = attrgetter(*options.model_fields)
         self._remembered = lru_cache(maxsize=128)(self._parse_options)
 
-    def read(self, data: bytes | bytearray, flags: Options | None = None) -> tuple[Body, Prepared]:
+    def read(
+        self, data: bytes | bytearray, runtime: Runtime, flags: Options | None = None
+    ) -> tuple[Body, Prepared]:
         """``flags`` from the command line take precedence over the body's options."""
         body = decode(self._decoder, _without_bom(data))
         texts = tuple(map(bytes, self._raw_options(body)))
-        small = sum(map(len, texts)) <= _CACHED_OPTION_BYTES
-        if small and flags is None:
-            return body, self._remembered(texts)
-        return body, self._parse_options(texts, flags)
+        # A name is looked up each time, since its file may have been replaced.
+        named = bytes(getattr(body, "recipe", b""))
+        recipe = runtime.find_recipe(decode(_ANYTHING, named)) if named[:1] == b'"' else None
+        if flags is None and sum(map(len, texts)) <= _CACHED_OPTION_BYTES:
+            return body, self._remembered(texts, recipe)
+        return body, self._parse_options(texts, recipe, flags)
 
-    def _parse_options(self, texts: tuple[bytes, ...], flags: Options | None = None) -> Prepared:
+    def _parse_options(
+        self, texts: tuple[bytes, ...], recipe: Recipe | None, flags: Options | None = None
+    ) -> Prepared:
         named = zip(self.options.model_fields, texts, strict=True)
         given = {name: decode(_ANYTHING, text) for name, text in named if text}
+        given |= {"recipe": recipe} if recipe else {}
         return self._prepare(self.options.parse(given | (flags.given() if flags else {})))
 
 

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from poolcast.combining.engine import Combined
 from poolcast.combining.tally import Tally
+from poolcast.contract.combining import Totalling
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.messages import Combination, Step, StepCombination
-from poolcast.contract.options import Totalling
 from poolcast.contract.runtime import Runtime
 from poolcast.documents.answers import combinations
 from poolcast.ordering.demand import over_steps
@@ -44,7 +44,14 @@ def step_combinations(
 
 
 def _step(step: int, answer: Combination) -> Step:
-    return Step(step, answer.quantiles, answer.extrapolated, answer.members, answer.disagreement)
+    return Step(
+        step,
+        answer.quantiles,
+        answer.extrapolated,
+        answer.members,
+        answer.disagreement,
+        answer.calibration,
+    )
 
 
 def _by_step(
@@ -55,5 +62,5 @@ def _by_step(
         if isinstance(answer, PoolcastError):
             return PoolcastError(replace(f, where=f"{f.where}, step {step}") for f in answer.errors)
         steps.append(_step(step, answer))
-        method = answer.method
-    return StepCombination(id_, method, steps)
+        method, recipe = answer.method, answer.recipe
+    return StepCombination(id_, method, steps, recipe=recipe)

@@ -11,10 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from poolcast.combining.curve import Grid, Stencil
+from poolcast.combining.curve import ANCHORS, Grid, Stencil
 from poolcast.combining.kernel import Floats, kernel
 from poolcast.combining.normal import cdf, normal_cdf
-from poolcast.combining.plan import ANCHORS
 
 AS_ONE = 0.9999
 """From this correlation on the steps move as one, and their quantiles add up."""

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from poolcast.combining.curve import Grid, area_under_cdf
+from poolcast.combining.curve import ANCHORS, Grid, area_under_cdf
 from poolcast.combining.forecasts import Forecasts
-from poolcast.combining.kernel import Codes, Flags, Floats, kernel
+from poolcast.combining.kernel import Codes, Flags, Floats, Ints, kernel
 from poolcast.combining.methods import pool
 from poolcast.combining.methods.mixture import mixture_quantiles
-from poolcast.combining.plan import ANCHORS, Plan
+from poolcast.combining.plan import Plan
 from poolcast.combining.report import Report
 from poolcast.combining.roster import Roster
 from poolcast.combining.screening import Block, admit, screen, shares_of
@@ -83,18 +83,47 @@ class Demand:
         self.members, self.failed = admit(steps.values, self.status, roster, plan)
         """The members' totals, at the levels of ``grid``."""
         self.grid, self.plan = plan.grid, plan.for_total(cover)
+        self._steps, self._step_plan, self._cover, self._correlation = (
+            steps,
+            plan,
+            cover,
+            correlation,
+        )
         if cover > 1:
-            used = self.members.weights * ~self.failed
+            used = self.members.weights
             totals, self.grid = member_totals(steps, cover, used, plan.grid, correlation)
             self.members = self.members._replace(values=totals)
 
-    def pooled(self, members: Block) -> tuple[Distribution, Floats]:
+    def pooled(self, members: Block, plan: Plan | None = None) -> tuple[Distribution, Floats]:
         """Combine some of the members; also return the weights that the method used."""
-        if self.plan.method == "mixture":
+        plan = plan or self.plan
+        if plan.method == "mixture":
             return Distribution(members, self.grid), members.weights
-        on_grid = self.grid.read(members.values, self.grid.stencil(self.plan.grid.levels))
-        quantiles, weights = pool(members._replace(values=on_grid), self.plan)
-        return Distribution.of_curve(quantiles, self.plan.grid, members.counts > 0), weights
+        on_grid = self.grid.read(members.values, self.grid.stencil(plan.grid.levels))
+        quantiles, weights = pool(members._replace(values=on_grid), plan)
+        return Distribution.of_curve(quantiles, plan.grid, members.counts > 0), weights
+
+    def calibrated(self, pooled: Distribution, groups: Ints) -> Distribution:
+        """Move the pooled demand by as much as calibration moves the total of the combined steps.
+
+        Totalling the calibrated steps alone would blur a split that persists from step to step.
+        """
+        if not self._step_plan.calibrator:
+            return pooled
+        plan, usable = self._step_plan.with_tails, ~self.failed
+        assert plan.calibrator
+        steps = self._steps.only(
+            np.repeat((self.members.weights > 0) & usable, self._cover, axis=1)
+        )
+        before = plan.pooled_grid.read(pool(steps, plan)[0][None], plan.to_final)[0]
+        after = plan.calibrator.apply(before, groups)
+        if self._cover == 1:
+            return Distribution.of_curve(after, plan.final_grid, usable)
+        both = steps._replace(values=np.stack([before, after]))
+        used = np.array([usable, usable], np.float64)
+        totals, fine = member_totals(both, self._cover, used, plan.final_grid, self._correlation)
+        moved = np.sort(pooled.quantiles(fine.levels[:, None]) + totals[1] - totals[0], axis=0)
+        return Distribution.of_curve(moved.clip(fine.lower, fine.upper), fine, usable)
 
     def anchors(self, tail_levels: Floats) -> Floats:
         """``(member, 4, lane)``: p10, p50, p90, and the quantile at each lane's own level."""

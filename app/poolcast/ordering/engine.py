@@ -74,6 +74,16 @@ def cover_of(policy: Policy, steps: int) -> int:
     return policy.cover
 
 
+def check_effort(
+    steps: Forecasts, cover: int, plan: Plan, correlation: float, runtime: Runtime
+) -> None:
+    """Totals take far more work than their values suggest when the correlation nears 1."""
+    runtime.check("max_steps", cover, "the cover")
+    if cover > 1 and correlation < AS_ONE:
+        effort = copula(tuple(plan.grid.levels.tolist()), correlation, cover).masses.size / 200
+        runtime.check("max_values", steps.status.size * effort, "the work of totalling")
+
+
 def total_forecasts(
     steps: Forecasts, cover: int, plan: Plan, correlation: float, runtime: Runtime
 ) -> Combined:
@@ -92,6 +102,7 @@ def order_items(
         rows, own = slice(part.start * cover, part.stop * cover), terms.part(part)
         demand = Demand(steps.values[rows], steps.status[rows], cover, roster, plan, correlation)
         pooled, weights = demand.pooled(demand.members)
+        pooled = demand.calibrated(pooled, steps.groups_in(rows))
         quantiles, target = demand.output(pooled), pooled.quantiles(own.service_level[None])[0]
         quantity = own.quantity(target)
         stock = own.position + quantity
@@ -118,11 +129,7 @@ def order_items(
             *(*verdict[:-1], verdict.padded_camps()),
         )
 
-    if cover > 1 and correlation < AS_ONE:
-        effort = copula(tuple(plan.grid.levels.tolist()), correlation, cover).masses.size / 200
-        runtime.check(
-            "max_values", len(steps) * len(roster.names) * effort, "the work of totalling"
-        )
+    check_effort(steps, cover, plan, correlation, runtime)
     lanes = lanes_for(
         len(roster.names) * (len(plan.grid.levels) if cover == 1 else _FINE_LEVELS + 20 * cover)
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from poolcast.combining.kernel import Floats
+from poolcast.combining.kernel import Floats, inline, kernel
 from poolcast.contract.orders import Policy
 
 
@@ -29,8 +29,30 @@ class Terms(NamedTuple):
         return np.maximum(target - self.position, 0)
 
     def quantity(self, target: Floats) -> Floats:
-        """A positive need, raised to the minimum and then to whole packs."""
-        # Rounding must not buy a pack: 118.00000000000001 is 118.
-        need = self.need(target) - np.minimum(1e-8 * np.abs(target) + 1e-6, 1e-3 * self.pack_size)
-        packs = np.ceil(np.maximum(need, self.min_order * (1 - 1e-12)) / self.pack_size)
-        return np.where(need > 0, (packs * self.pack_size).round(9), 0)
+        """The order for each of ``(..., item)`` targets."""
+        targets = (
+            np.ascontiguousarray(target).reshape(-1, len(self.position))
+            if target.size
+            else np.empty((0, 0))
+        )
+        return _quantities(targets, *self[1:]).reshape(target.shape)
+
+
+@inline
+def order_quantity(target: float, position: float, min_order: float, pack_size: float) -> float:
+    """A positive need, raised to the minimum and then to whole packs."""
+    # Rounding must not buy a pack: 118.00000000000001 is 118.
+    need = target - position - min(1e-8 * abs(target) + 1e-6, 1e-3 * pack_size)
+    if not need > 0:
+        return 0.0
+    units: float = np.ceil(max(need, min_order * (1 - 1e-12)) / pack_size) * pack_size
+    return units if units == np.floor(units) else round(units, 9)
+
+
+@kernel
+def _quantities(targets: Floats, position: Floats, min_order: Floats, pack_size: Floats) -> Floats:
+    out = np.empty(targets.shape)
+    for row in range(len(targets)):
+        for i in range(len(position)):
+            out[row, i] = order_quantity(targets[row, i], position[i], min_order[i], pack_size[i])
+    return out

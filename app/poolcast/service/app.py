@@ -18,6 +18,7 @@ from starlette.types import ASGIApp
 
 from poolcast import __version__
 from poolcast.contract.errors import PoolcastError
+from poolcast.contract.history import RecipeList
 from poolcast.contract.media import JSON
 from poolcast.contract.messages import Status
 from poolcast.contract.runtime import Runtime
@@ -26,6 +27,7 @@ from poolcast.service.gateway import Gateway
 from poolcast.service.jobs import JobPool
 from poolcast.service.logs import describe, log
 from poolcast.service.metrics import Metrics
+from poolcast.service.recipes import RecipeFolder
 from poolcast.service.replies import problem
 from poolcast.service.routes import OPERATIONS
 from poolcast.service.schema import openapi
@@ -37,19 +39,20 @@ _SWAGGER = {"defaultModelsExpandDepth": 0, "displayRequestDuration": True, "vali
 
 def create_app() -> ASGIApp:
     settings = Settings.from_environment()
+    recipes = RecipeFolder(settings.recipe_dir)
     worker = Worker(
         settings,
-        Runtime(limits=settings),
+        Runtime(limits=settings, find_recipe=recipes.find),
         Metrics(),
         heavy=JobPool(settings.heavy_jobs, settings.heavy_queue),
         light=JobPool(running=2, waiting=512),
     )
     endpoints = {operation.path: Endpoint(operation, worker) for operation in OPERATIONS}
-    site = _site(worker, set(endpoints))
+    site = _site(worker, recipes, set(endpoints))
     return Gateway(site, endpoints, {getattr(route, "path", "") for route in site.routes}, worker)
 
 
-def _site(worker: Worker, post_only: set[str]) -> FastAPI:
+def _site(worker: Worker, recipes: RecipeFolder, post_only: set[str]) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         # A small request gives up the GIL at every kernel, and must win it back from heavy jobs.
@@ -81,6 +84,10 @@ def _site(worker: Worker, post_only: set[str]) -> FastAPI:
             found = "the kernels are not warm yet"
             raise PoolcastError.of("warming_up", "service", found, "Try again shortly")
         return _json(Status("ready", __version__))
+
+    @site.get("/v1/recipes")
+    def list_recipes() -> Response:
+        return _json(RecipeList(recipes.entries()))
 
     @site.get("/metrics")
     async def metrics() -> Response:

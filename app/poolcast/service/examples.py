@@ -110,3 +110,22 @@ ORDER_BATCH = {
         },
     )
 }
+
+_SOLD = (21, 26, 19, 30, 24, 17, 28, 23, 33, 20, 25, 27)
+HISTORY = {
+    "twelve_days": Example(
+        "Twelve made-up days of one item",
+        {
+            "forecasts": [
+                {"series": "part-7", "date": f"2026-03-{day:02}", "step": 1, "member": name}
+                | dict(zip(("p10", "p50", "p90"), quantiles, strict=True))
+                for day in range(1, 13)
+                for name, quantiles in (("A", (18, 24, 31)), ("B", (16, 19, 22)))
+            ],
+            "actuals": [
+                {"series": "part-7", "date": f"2026-03-{day:02}", "actual": sold}
+                for day, sold in enumerate(_SOLD, start=1)
+            ],
+        },
+    )
+}

@@ -36,6 +36,12 @@ HandleTogether = Callable[[Sequence[bytearray], Runtime, Tally], Sequence[Any]]
 """Returns a message or a PoolcastError for each body."""
 
 
+class Results(NamedTuple):
+    """Stands for the answer to a batch: for each forecast, one of these messages or a Failure."""
+
+    forms: tuple[Any, ...]
+
+
 class Example(NamedTuple):
     summary: str
     value: Any

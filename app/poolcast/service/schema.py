@@ -10,11 +10,13 @@ from typing import Any
 import msgspec
 
 from poolcast import __version__
+from poolcast.contract.history import RecipeList
 from poolcast.contract.media import JSON
-from poolcast.contract.messages import Problem, Status
+from poolcast.contract.messages import Failure, Problem, Status, Summary
 from poolcast.contract.options import Options
+from poolcast.contract.recipe import Recipe
 from poolcast.contract.text import shape_of
-from poolcast.service.operation import Operation
+from poolcast.service.operation import Operation, Results
 from poolcast.service.replies import PROBLEM
 
 Schema = dict[str, Any]
@@ -25,6 +27,7 @@ Combine the quantile forecasts of several models, and learn whether they agree o
 
 Open a route, choose an example, press **Try it out** and then **Execute**. Errors are
 `application/problem+json` with a stable `code`."""
+_SECURITY: list[Schema] = [{}, {"bearer": []}, {"header": []}]
 _ERRORS = {
     400: "The body is not JSON.",
     401: "The service has API keys and none was given.",
@@ -40,6 +43,8 @@ _ERRORS = {
 def openapi(operations: Iterable[Operation]) -> Schema:
     builder = _Builder()
     paths = {operation.path: {"post": builder.operation(operation)} for operation in operations}
+    recipes = builder.page("recipes", "List the recipes", RecipeList, {401: _ERRORS[401]})
+    paths["/v1/recipes"] = {"get": recipes["get"] | {"tags": ["fit"], "security": _SECURITY}}
     paths["/health"] = builder.page("health", "Is the process alive?", Status)
     paths["/ready"] = builder.page("ready", "Are the kernels warm?", Status, {503: "Not yet."})
     keys = {
@@ -84,13 +89,13 @@ class _Builder:
             "requestBody": {"required": True, "content": content},
             "responses": {"200": {"description": "Done.", "content": answers}}
             | self._problems(_ERRORS),
-            "security": [{}, {"bearer": []}, {"header": []}],
+            "security": _SECURITY,
         }
 
     def page(
         self, name: str, summary: str, message: Any, errors: dict[int, str] | None = None
     ) -> Schema:
-        done = {"description": "Yes.", "content": {JSON: {"schema": self._message(message)}}}
+        done = {"description": "Done.", "content": {JSON: {"schema": self._message(message)}}}
         responses = {"200": done} | self._problems(errors or {})
         entry = {"operationId": name, "tags": ["service"], "summary": summary}
         return {"get": entry | {"responses": responses}}
@@ -102,6 +107,13 @@ class _Builder:
     def _message(self, message: Any) -> Schema:
         if isinstance(message, dict):
             return message
+        if message is Recipe:  # it is among the schemas as an option of every route
+            return {"$ref": _REFERENCE.format(name="Recipe")}
+        if isinstance(message, Results):
+            each = self._message((*message.forms, Failure))
+            results = {"type": "array", "items": each, "description": "In the order sent."}
+            properties = {"results": results, "summary": self._message(Summary)}
+            return {"type": "object", "properties": properties, "required": list(properties)}
         if isinstance(message, tuple):
             return {"anyOf": [self._message(each) for each in message]}
         (schema,), named = msgspec.json.schema_components([message], ref_template=_REFERENCE)
@@ -135,5 +147,7 @@ def _parameter(options: type[Options], name: str) -> Schema:
 if __name__ == "__main__":
     from poolcast.service.routes import OPERATIONS
 
-    document = json.dumps(openapi(OPERATIONS), indent=1, ensure_ascii=False)
-    Path(sys.argv[1], "openapi.json").write_text(document + "\n", encoding="utf-8")
+    documents = {"openapi": openapi(OPERATIONS), "recipe.schema": Recipe.model_json_schema()}
+    for stem, document in documents.items():
+        text = json.dumps(document, indent=1, ensure_ascii=False) + "\n"
+        Path(sys.argv[1], f"{stem}.json").write_text(text, encoding="utf-8")

@@ -2,15 +2,22 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from poolcast.contract.limits import Count, Limits
 from poolcast.contract.text import from_text
 
 PREFIX = "POOLCAST_"
 Seconds = Annotated[float, Field(gt=0)]
+
+
+def _existing_folder(path: str) -> str:
+    if not Path(path).is_dir():
+        raise ValueError("name a folder that exists")
+    return path
 
 
 class Settings(Limits):
@@ -25,6 +32,9 @@ class Settings(Limits):
 
     api_keys: str | None = Field(None, repr=False)
     """Keys, separated by commas, one of which every request under /v1 must carry."""
+
+    recipe_dir: Annotated[str, AfterValidator(_existing_folder)] | None = None
+    """A folder of recipes, each served under its file's name without .json."""
 
     heavy_jobs: Count = 1
     """Batches, tables, evaluations and fits that one worker runs at a time."""

@@ -2,7 +2,9 @@
 
 import io
 import json
-from typing import Any
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any, Generic
 
 import msgspec
 import polars as pl
@@ -12,12 +14,14 @@ from python_multipart.multipart import parse_options_header
 from poolcast.contract import media
 from poolcast.contract.errors import PoolcastError, quote, suggest
 from poolcast.contract.messages import TableAnswer
+from poolcast.contract.recipe import Recipe
+from poolcast.contract.text import AnyOptions, from_text
 from poolcast.service.negotiation import bare
 from poolcast.service.operation import Call, Reply
 from poolcast.tables.table import Source
 from poolcast.tables.writing import Format, write_table
 
-_FILE = {"type": "string", "format": "binary"}
+FILE = {"type": "string", "format": "binary"}
 _FORMATS: dict[str, Format] = {
     media.CSV: "csv",
     media.JSON: "json",
@@ -30,33 +34,53 @@ _LONGEST_HEADER = 3_000  # nginx allows 4 KB for all of a response's headers
 _CHUNK = 2**20
 
 TABLES_IN: dict[str, Any] = {media.CSV: {"type": "string"}} | dict.fromkeys(
-    (media.PARQUET, media.ARROW, media.ARROW_STREAM, media.EXCEL, "application/octet-stream"), _FILE
+    (media.PARQUET, media.ARROW, media.ARROW_STREAM, media.EXCEL, "application/octet-stream"), FILE
 )
-TABLES_OUT: dict[str, Any] = dict.fromkeys(_FORMATS, _FILE) | {media.JSON: TableAnswer}
+TABLES_OUT: dict[str, Any] = dict.fromkeys(_FORMATS, FILE) | {media.JSON: TableAnswer}
 
 
 def form(forecasts: str, required: tuple[str, ...] = (), **others: str) -> dict[str, Any]:
     """The schema of a form with one or more files of forecasts, and these other files."""
-    properties = {"forecasts": {"type": "array", "items": _FILE, "description": forecasts}}
-    properties |= {name: {**_FILE, "description": about} for name, about in others.items()}
+    properties = {"forecasts": {"type": "array", "items": FILE, "description": forecasts}}
+    properties |= {name: {**FILE, "description": about} for name, about in others.items()}
     schema = {"type": "object", "properties": properties, "required": ["forecasts", *required]}
     return {media.FORM: schema}
 
 
-def sources(call: Call, *fields: str, optional: tuple[str, ...] = ()) -> list[list[Source]]:
-    """The files of each form field. A body that is not a form is the first field's file."""
-    found: dict[str, list[Source]] = {name: [] for name in fields}
-    is_form = bare(call.content_type) == media.FORM
-    for name, source in _parts(call) if is_form else [(fields[0], Source(fields[0], call.body))]:
-        if name not in found:
-            fix = suggest(name, fields) + "; options go in the query"
-            raise PoolcastError.of("unknown_field", "form", f"unknown field {quote(name)}", fix)
-        found[name].append(source)
-    for name, files in found.items():
-        if (not files and name not in optional) or (len(files) > 1 and name != fields[0]):
+class Upload(Generic[AnyOptions]):
+    """A request's files, and the options in its query. A body that is no form is the forecasts."""
+
+    def __init__(self, call: Call, options: type[AnyOptions], *others: str) -> None:
+        takes_recipe = "recipe" in options.model_fields
+        self._files: dict[str, list[Source]] = {
+            name: [] for name in ("forecasts", *others, *["recipe"] * takes_recipe)
+        }
+        is_form = bare(call.content_type) == media.FORM
+        for name, source in (
+            _parts(call) if is_form else [("forecasts", Source("forecasts", call.body))]
+        ):
+            if name not in self._files:
+                fix = suggest(name, self._files) + "; options go in the query"
+                raise PoolcastError.of("unknown_field", "form", f"unknown field {quote(name)}", fix)
+            self._files[name].append(source)
+        self.forecasts = self._files["forecasts"] or [self.required("forecasts")]
+        given: Mapping[str, Any] = call.query
+        if takes_recipe and (file := self.optional("recipe")):
+            assert isinstance(file.content, bytes)
+            given = {
+                **given,
+                "recipe": Recipe.from_json(file.content, PurePath(file.name).stem or "recipe"),
+            }
+        self.options = from_text(options, call.runtime.with_recipe(given))
+
+    def optional(self, name: str) -> Source | None:
+        return self.required(name) if self._files[name] else None
+
+    def required(self, name: str) -> Source:
+        if len(files := self._files[name]) != 1:
             fix = f"Send one, as with curl -F {name}=@FILE"
             raise PoolcastError.of("invalid_request", name, f"{len(files)} files", fix)
-    return list(found.values())
+        return files[0]
 
 
 def _parts(call: Call) -> list[tuple[str, Source]]:

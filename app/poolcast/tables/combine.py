@@ -11,9 +11,10 @@ from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.tables import TableCombining
+from poolcast.tables.groups import group_rows
 from poolcast.tables.panel import read_planned
 from poolcast.tables.results import beside_keys, error_column, report_columns
-from poolcast.tables.table import Reader, Source
+from poolcast.tables.table import Reader, Source, Table
 
 
 def combine_tables(
@@ -28,6 +29,7 @@ def combine_keyed(
     keys: pl.DataFrame, options: TableCombining, forecasts: Forecasts, plan: Plan, reader: Reader
 ) -> pl.DataFrame:
     """Combine forecasts, of which each has a row of ``keys``."""
+    forecasts.groups = group_rows(Table("forecasts", keys, reader), plan)
     combined = combine_forecasts(forecasts, plan, reader.runtime)
     report, tally = combined.report, reader.tally
     combined.count(tally)
@@ -41,7 +43,7 @@ def combine_keyed(
         columns.append(
             pl.repeat(";".join(plan.extrapolated), keys.height, eager=True).alias("extrapolated")
         )
-    columns += report_columns(report, combined.verdict)
+    columns += report_columns(combined)
     return beside_keys(keys, columns, report.failed, errors)
 
 

@@ -19,6 +19,7 @@ from poolcast.contract.tables import TableOrdering
 from poolcast.ordering.engine import REVIEW_REASONS, Orders, cover_of, order_items
 from poolcast.ordering.rule import Terms
 from poolcast.tables.cells import as_text
+from poolcast.tables.groups import group_rows
 from poolcast.tables.items import Matched, read_items
 from poolcast.tables.panel import read_planned
 from poolcast.tables.results import as_cell, beside_keys, error_column, joined, report_columns
@@ -83,7 +84,7 @@ def order_keyed(
     )
     errors |= dict.fromkeys(range(count, count + matched.unforecast.height), unforecast)
 
-    lots = [_lot(items, *each, reader.runtime) for each in (by_cover or {1: {}}).items()]
+    lots = [_lot(items, *each) for each in (by_cover or {1: {}}).items()]
     parts = list(work(lots))
     for error in errors.values():
         reader.tally.refuse(error)
@@ -119,8 +120,7 @@ def _sort_out(
     return by_cover, errors
 
 
-def _lot(items: Items, cover: int, policies: dict[int, Policy], runtime: Runtime) -> Lot:
-    runtime.check("max_steps", cover, "the cover")
+def _lot(items: Items, cover: int, policies: dict[int, Policy]) -> Lot:
     chosen = np.array(list(policies), np.int64)
     keys = items.keys[chosen] if items.keys.width else items.keys
     steps = items.rows[items.starts[chosen, None] + np.arange(cover)]
@@ -131,11 +131,15 @@ def order_lot(
     lot: Lot, options: TableOrdering, steps: Forecasts, plan: Plan, reader: Reader
 ) -> pl.DataFrame:
     cover = lot.steps.shape[1]
+    if plan.calibrator:
+        item, step = np.indices(lot.steps.shape).reshape(2, -1)
+        keys = Table("forecasts", lot.keys[item] if lot.keys.width else lot.keys, reader)
+        steps.groups = group_rows(keys, plan, step + 1)
     orders = order_items(steps, cover, lot.terms, plan, options.correlation, reader.runtime)
     orders.count(reader.tally)
     report = orders.demand.report
     errors = error_column(report, lot.keys, reader.tally)
-    columns = [*_order_columns(orders, options), *report_columns(report, orders.demand.verdict)]
+    columns = [*_order_columns(orders, options), *report_columns(orders.demand)]
     return beside_keys(pl.DataFrame({"at": lot.chosen}), columns, report.failed, errors)
 
 

@@ -6,7 +6,9 @@ import numpy as np
 import polars as pl
 
 from poolcast.combining import status
-from poolcast.combining.disagreement import CONSENSUS, KINDS, Verdict
+from poolcast.combining.calibration import CALIBRATIONS
+from poolcast.combining.disagreement import CONSENSUS, KINDS
+from poolcast.combining.engine import Combined
 from poolcast.combining.kernel import Flags
 from poolcast.combining.report import Report, by_name
 from poolcast.combining.tally import Tally
@@ -23,8 +25,9 @@ def joined(columns: Sequence[pl.Series]) -> pl.Series:
     return frame.select(text.replace("", None)).to_series()
 
 
-def report_columns(report: Report, verdict: Verdict) -> list[pl.Series]:
-    """Who took part and whether they agree."""
+def report_columns(combined: Combined) -> list[pl.Series]:
+    """Who took part, whether they agree, and the recipe."""
+    report, verdict = combined.report, combined.verdict
     # Forecasts fare in few distinct ways, so each way is put in words once.
     way_of, firsts = group(pl.DataFrame(list(report.status)))
     ways = report.status[:, firsts]
@@ -53,6 +56,15 @@ def report_columns(report: Report, verdict: Verdict) -> list[pl.Series]:
         pl.Series("disagreement_flag", verdict.kind != CONSENSUS),
         pl.Series("disagreement_kind", KINDS).gather(verdict.kind),
         pl.Series("disagreement_score", verdict.score, nan_to_null=True),
+        *(_recipe_columns(combined) if report.plan.recipe_name else []),
+    ]
+
+
+def _recipe_columns(combined: Combined) -> list[pl.Series]:
+    name, how = combined.report.plan.recipe_name, combined.calibrations()
+    return [
+        pl.repeat(name, len(how), eager=True).alias("recipe"),
+        pl.Series("calibration", CALIBRATIONS).gather(how),
     ]
 
 

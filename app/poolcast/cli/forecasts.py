@@ -1,0 +1,120 @@
+"""The combine and order commands: open the files, call the engine, write the result."""
+
+import re
+from pathlib import Path
+from typing import Any, Literal, cast, get_args
+
+import msgspec
+import polars as pl
+
+from poolcast.cli import terminal
+from poolcast.cli.files import Destination, inputs_of, open_source, open_sources, read_options
+from poolcast.combining.tally import Tally
+from poolcast.contract.errors import PoolcastError
+from poolcast.contract.options import Options
+from poolcast.contract.runtime import Runtime
+from poolcast.contract.tables import TableCombining, TableOrdering
+from poolcast.documents import combine, order
+from poolcast.documents.parsing import top_level_fields
+from poolcast.tables import cluster
+from poolcast.tables.combine import combine_tables
+from poolcast.tables.delimited import decode
+from poolcast.tables.order import order_tables
+from poolcast.tables.single import as_request
+from poolcast.tables.table import Source
+from poolcast.tables.writing import Format, write_table
+
+
+class Job:
+    def __init__(
+        self,
+        operation: Literal["combine", "order"],
+        files: list[str],
+        items: str | None,
+        flags: dict[str, Any],
+    ) -> None:
+        self._operation, self._files, self._flags = operation, files, flags
+        self._ordering = operation == "order"
+        self._items = open_source(items) if items else None
+        self._inputs, self._tally = inputs_of(flags, *files, items), Tally()
+
+    def run(self, output: str, plot: str | None, scheduler: str | None) -> None:
+        sources = [] if scheduler else open_sources(self._files)
+        request = _json_request(sources)
+        destination = Destination(output, ["json"] if request else get_args(Format), self._inputs)
+        image = Destination(plot, ["svg", "png"], self._inputs) if plot else None
+        with terminal.progress("Ordering" if self._ordering else "Combining") as runtime:
+            drawing = image and self._draw(sources, request, image.format)
+            result = (
+                self._answer(request, runtime)
+                if request
+                else self._table(sources, scheduler, runtime)
+            )
+        with destination.open() as sink:
+            if isinstance(result, pl.DataFrame):
+                write_table(result, cast(Format, destination.format), sink, self._tally)
+            else:
+                sink.writelines([*result, b"\n"])
+        if image and drawing:
+            with image.open() as sink:
+                sink.write(drawing)
+        terminal.close(self._tally, "ordered" if self._ordering else "combined")
+
+    def _table(
+        self, sources: list[Source], scheduler: str | None, runtime: Runtime
+    ) -> pl.DataFrame:
+        paths, tally = list(map(Path, self._files)), self._tally
+        if self._ordering:
+            terms = read_options(TableOrdering, self._flags, tally)
+            if scheduler:
+                return cluster.order_on_cluster(paths, self._items, scheduler, terms, tally)
+            return order_tables(sources, self._items, terms, runtime, tally)
+        options = read_options(TableCombining, self._flags, tally)
+        if scheduler:
+            return cluster.combine_on_cluster(paths, scheduler, options, tally)
+        return combine_tables(sources, options, runtime, tally)
+
+    def _request_flags(self) -> Options:
+        if self._items:
+            fix = "Put each item's terms beside its members, or give the forecasts as a table"
+            raise PoolcastError.of("invalid_option", "`items`", "the input is a JSON request", fix)
+        model = order.ONE.options if self._ordering else combine.ONE.options
+        return read_options(model, self._flags, self._tally)
+
+    def _answer(self, request: bytes, runtime: Runtime) -> list[bytes]:
+        arguments = (request, runtime, self._tally, self._request_flags())
+        if "forecasts" in top_level_fields(request):
+            return (order.order_batch if self._ordering else combine.combine_batch)(*arguments)
+        answer = (order.order_one if self._ordering else combine.combine_one)(*arguments)
+        return [msgspec.json.encode(answer)]
+
+    def _draw(self, sources: list[Source], request: bytes | None, form: Any) -> bytes:
+        from poolcast.documents.pictures import picture  # Matplotlib is slow to load
+
+        flags = self._request_flags() if request else None
+        if not sources or (request and "forecasts" in top_level_fields(request)):
+            raise PoolcastError.of(
+                "invalid_option", "`plot`", "it draws one forecast", "Give just one"
+            )
+        if request is None:
+            model: Any = TableOrdering if self._ordering else TableCombining
+            request = as_request(sources, self._items, read_options(model, self._flags, Tally()))
+        return picture(self._operation, request, form, Runtime(), Tally(), flags)
+
+
+def _json_request(sources: list[Source]) -> bytes | None:
+    """The body of a JSON request, if that is what was given."""
+    for source in sources:
+        content = source.content
+        if isinstance(content, Path) and content.suffix.lower() == ".json":
+            content = content.read_bytes()
+        elif not isinstance(content, bytes) or not re.match(rb"(\xef\xbb\xbf)?\s*[{\[]", content):
+            continue
+        body = decode(content)[0].encode()
+        if b'"predicted_quantiles"' in body:  # Granite's result, which is read as a table
+            continue
+        if len(sources) > 1:
+            found, fix = "a JSON request among several files", "Give one request at a time"
+            raise PoolcastError.of("invalid_request", source.name, found, fix)
+        return body
+    return None

@@ -1,0 +1,114 @@
+"""The evaluate and fit commands."""
+
+from typing import Any
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from poolcast.cli import terminal
+from poolcast.cli.files import (
+    STANDARD,
+    Destination,
+    inputs_of,
+    open_source,
+    open_sources,
+    read_options,
+)
+from poolcast.combining.tally import Tally
+from poolcast.contract.evaluation import Evaluation
+from poolcast.contract.history import Evaluating, Fitting
+from poolcast.evaluation.summary import sections
+from poolcast.tables.learning import evaluate_tables, fit_tables, render_evaluation
+
+_GATE_CLOSED = 1
+_WARNINGS_SHOWN = 5
+
+
+def evaluate(files: list[str], actuals: str, output: str | None, flags: dict[str, Any]) -> None:
+    tally, inputs = Tally(), inputs_of(flags, *files, actuals)
+    destination = Destination(output, ["json", "html", "csv"], inputs) if output else None
+    tables, options = (
+        (open_sources(files), open_source(actuals)),
+        read_options(Evaluating, flags, tally),
+    )
+    with terminal.progress("Evaluating") as runtime:
+        evaluated = evaluate_tables(*tables, options, runtime, tally)
+    if destination:
+        with destination.open() as sink:
+            sink.write(render_evaluation(evaluated, destination.format))
+    terminal.say_notes(tally)
+    _show(
+        evaluated.report,
+        Console(stderr=output == STANDARD, markup=False, emoji=False, highlight=False),
+    )
+    if evaluated.report.verdict.gate_passed is False:
+        terminal.say(f"gate: {options.gate} does not win")
+        raise typer.Exit(_GATE_CLOSED)
+
+
+def _show(report: Evaluation, console: Console) -> None:
+    if not console.is_terminal:
+        console.width = 160  # a log has no edge, and a cut figure would mislead
+    for section in sections(report):
+        table = Table(
+            box=box.SIMPLE_HEAD,
+            pad_edge=False,
+            collapse_padding=True,
+            show_edge=False,
+            padding=(0, 0),
+        )
+        for i, name in enumerate(section.header):
+            table.add_column(name, justify="right" if i else "left", overflow="fold")
+        for row in section.rows:
+            table.add_row(
+                *map(_text, row), style="bold" if row[0] == report.verdict.winner else None
+            )
+        console.print(
+            Text.assemble((f"{section.title}. ", "bold"), _text(section.about)), table, ""
+        )
+    counts = report.counts
+    console.print(
+        f"{counts['scored']:,} forecasts scored; {counts['no_actual']:,} had no actual "
+        f"and {counts['stockout']:,} were stockouts."
+    )
+    for warning in report.warnings[:_WARNINGS_SHOWN]:
+        console.print(_text(f"Coverage is off for {warning}."), soft_wrap=True)
+    console.print(_text(report.verdict.text), style="bold", soft_wrap=True)
+
+
+def _text(text: str) -> Text:
+    """Names come from users' data, and must not steer the terminal."""
+    return Text("".join(each if each.isprintable() else " " for each in text))
+
+
+def fit(files: list[str], actuals: str, output: str, flags: dict[str, Any]) -> None:
+    tally, destination = Tally(), Destination(output, ["json"], inputs_of(flags, *files, actuals))
+    tables, options = (
+        (open_sources(files), open_source(actuals)),
+        read_options(Fitting, flags, tally),
+    )
+    with terminal.progress("Fitting") as runtime:
+        recipe = fit_tables(*tables, options, runtime, tally)
+    with destination.open() as sink:
+        sink.write(recipe.to_json())
+    terminal.say_notes(tally)
+    validation, used = recipe.validation, recipe.fitted_on
+    assert validation
+    assert used
+    terminal.say(
+        f"chose {validation.chosen}, of {len(validation.tried)} tried, "
+        f"on {used.forecasts:,} forecasts up to {used.last_date}"
+    )
+    chosen = next(each for each in validation.tried if each.name == validation.chosen)
+    if validation.forecasts and chosen.mwql is not None:
+        terminal.say(
+            f"in validation its mwql was {chosen.mwql:.4f} and its p90 held {chosen.coverage:.0%}"
+        )
+    if recipe.weights:
+        heaviest = sorted(recipe.weights.items(), key=lambda each: -each[1])[:8]
+        terminal.say("weights: " + ", ".join(f"{name} {weight:.2f}" for name, weight in heaviest))
+    if recipe.correlation is not None:
+        terminal.say(f"correlation between steps: {recipe.correlation:g}")

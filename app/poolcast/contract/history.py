@@ -1,0 +1,163 @@
+"""The options of evaluating and fitting, which both learn from past forecasts and actuals."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from msgspec import Raw, Struct
+from pydantic import Field, model_validator
+
+from poolcast.contract.combining import inline_recipe
+from poolcast.contract.messages import about
+from poolcast.contract.options import Name, Number, Pooling
+from poolcast.contract.orders import Policy
+from poolcast.contract.recipe import Recipe
+from poolcast.contract.tables import Reading, Timeline
+
+Positive = Annotated[int, Field(ge=1, le=1_000_000)]
+Metric = Literal[
+    "mwql",
+    "nmae",
+    "mae",
+    "mase",
+    "log_score",
+    "consumed_nmae",
+    "missed_alarms",
+    "false_alarms",
+    "cost",
+    "units_short",
+]
+
+
+class PastRows(Struct, forbid_unknown_fields=True):
+    """Past forecasts and actuals, as the rows of two tables."""
+
+    forecasts: Annotated[
+        list[dict[str, Any]], about("series, origin, step, date, member, p10 … p90, or any layout.")
+    ]
+    actuals: Annotated[
+        list[dict[str, Any]], about("series, date, actual, and optionally stockout.")
+    ]
+
+
+class RawPastRows(Struct, forbid_unknown_fields=True):
+    forecasts: Raw
+    actuals: Raw
+
+
+class Past(Timeline, Reading, Pooling):
+    series_column: list[Name] | None = None
+    """The columns that name a series. Default: the keys that the actuals also have."""
+
+    actual_column: Name | None = None
+    """The actuals' values. Default: actual, observed, y, value, demand or sales."""
+
+    def pooling(self) -> dict[str, Any]:
+        """The options for combining that the caller set."""
+        return {name: value for name, value in self.given().items() if name in Pooling.model_fields}
+
+
+class Evaluating(Policy, Past):
+    review_period: Annotated[int, Field(ge=0, le=1_000_000)] = 1
+    """Steps until the next order in the replay. Unless given, the spacing of the origins."""
+
+    correlation: Annotated[float, Field(ge=0, le=1)] = 0.2
+    """Between steps, in the replay of orders."""
+
+    recipe: Name | Recipe | None = None
+    """A recipe to score beside the members and the methods."""
+
+    after: str | None = None
+    """Score only dates after this one, such as a recipe's last date."""
+
+    allow_fitted_dates: bool = False
+    """Score the recipe on dates that it was fitted on, which flatters it."""
+
+    baseline: Name | None = None
+    """The member that relative scores refer to. Default: seasonal naive from the actuals."""
+
+    season_length: Positive = 1
+    """Periods in a season, for MASE and the seasonal naive baseline: 7 for daily demand."""
+
+    group_by: list[Name] | None = None
+    """Key columns to break coverage down by. Default: all with up to 100 values."""
+
+    steps: list[Positive] | None = None
+    """Score only these steps. As text, 1-10 is a range."""
+
+    stitch: Literal["latest", "first", "mean"] | None = None
+    """Which of the origins that forecast a date is consumed."""
+
+    block: Positive = 1
+    """Consume the mean over blocks of this many periods."""
+
+    normal_range: Annotated[list[Number], Field(min_length=2, max_length=2)] | None = None
+    """Low and high. A consumed value outside them is an alarm."""
+
+    decide_by: Metric = "mwql"
+    """The metric of the verdict. Lower is better in each."""
+
+    resample: Literal["series", "origins"] | None = None
+    """What intervals resample. Default: series, unless there are under 10 and more origins."""
+
+    gate: Name | None = None
+    """A forecaster that must win. If it does not, the command exits with 1."""
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any], *, strict: bool = True) -> Self:
+        return super().parse({**given, "recipe": inline_recipe(given.get("recipe"))}, strict=strict)
+
+    @model_validator(mode="after")
+    def _decidable(self) -> Self:
+        if self.normal_range and self.normal_range[0] > self.normal_range[1]:
+            raise ValueError("`normal_range` falls; give the low end first")
+        if self.decide_by.endswith("alarms") and not self.normal_range:
+            raise ValueError("alarms need a range; give `normal_range`")
+        return self
+
+
+class Fitting(Past):
+    weighting: Literal["auto", "equal", "overall", "per_level"] = "auto"
+    """The weights to learn. auto lets validation choose."""
+
+    calibration: Literal["auto", "none", "additive", "multiplicative"] = "auto"
+    """Split conformal corrections, in units of the forecast's width or on the log scale."""
+
+    calibrate_by: Name | None = None
+    """step, or a key column: each of its values gets its own corrections."""
+
+    whole_units: bool | None = None
+    """Round quantiles below p90 to whole units. Default: if the actuals are whole and that wins."""
+
+    window: Positive | None = None
+    """Learn from only this many of the latest origins, for data that drifts."""
+
+    until: str | None = None
+    """Use only actuals up to this date, keeping later ones for evaluation."""
+
+    cover: Positive | None = None
+    """The steps in the totals that the correlation is fitted on. Default: all, up to 28."""
+
+    @model_validator(mode="after")
+    def _compatible(self) -> Self:
+        if self.weighting == "per_level" and self.method not in (None, "quantile_mean"):
+            raise ValueError("weights per level need quantile_mean; leave `method` out")
+        if self.weights is not None and self.weighting != "auto":
+            raise ValueError("both `weights` and `weighting` are given; give one or the other")
+        if self.calibrate_by and self.calibration == "none":
+            raise ValueError("`calibrate_by` is given with `calibration=none`; leave one out")
+        return self
+
+
+class RecipeEntry(Struct, omit_defaults=True):
+    """A recipe in the service's folder."""
+
+    name: Annotated[str, about("What to give as `recipe`.")]
+    chosen: Annotated[str | None, about("Its method and additions.")] = None
+    last_date: Annotated[str | None, about("The last date that it was fitted on.")] = None
+    error: Annotated[str | None, about("Why it cannot be used, if it cannot.")] = None
+
+
+class RecipeList(Struct):
+    """The recipes in POOLCAST_RECIPE_DIR."""
+
+    recipes: Annotated[list[RecipeEntry], about("By name.")]

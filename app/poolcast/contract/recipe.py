@@ -1,0 +1,200 @@
+"""The recipe: what was learned from history. It is a stored format, so version 1 never changes."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import msgspec
+from pydantic import Field, model_validator
+
+from poolcast.contract.errors import PoolcastError, quote
+from poolcast.contract.options import Amount, Levels, Name, Options, Pooling
+
+FORMAT_VERSION = 1
+Scale = Literal["additive", "multiplicative"]
+Weight = Annotated[float, Field(ge=1e-12, le=1)]
+_LARGEST_LOG = 100
+
+
+class Corrections(Options):
+    """Conformal corrections."""
+
+    n: int
+    """How many errors they come from."""
+
+    corrections: list[Annotated[float, Field(ge=-1e50, le=1e50)]]
+    """One for each of the calibration's levels."""
+
+
+class Calibration(Options):
+    """How the combined quantiles are corrected."""
+
+    scale: Scale
+    """additive: q + correction × (p90 − p10 + offset). multiplicative: (q + offset) ×
+    exp(correction) − offset."""
+
+    offset: Amount
+    """Lets a forecast of zero, or of zero width, be corrected."""
+
+    levels: Annotated[Levels, Field(min_length=2, max_length=250)]
+    """Rising: the members' levels, and tail levels beyond them."""
+
+    overall: Corrections
+    """For every forecast whose group has none of its own."""
+
+    by: Name | None = None
+    """step, or the key column whose values are the groups."""
+
+    groups: dict[str, Corrections] = Field(default_factory=dict)
+    """By group."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        rows = [each.corrections for each in (self.overall, *self.groups.values())]
+        if self.levels != sorted(self.levels) or any(len(row) != len(self.levels) for row in rows):
+            raise ValueError("the corrections do not match rising levels; fit the recipe again")
+        if self.scale == "multiplicative" and max(map(max, rows)) > _LARGEST_LOG:
+            raise ValueError("a correction is absurdly large; fit the recipe again")
+        return self
+
+
+class FittedOn(Options):
+    """The history that was used."""
+
+    forecasts: int
+    """Forecasts that had an actual."""
+    series: int
+    """Series among them."""
+    origins: int
+    """Origins among them."""
+    first_date: str
+    """The earliest date whose actual was used."""
+    last_date: str
+    """The latest. Evaluation up to this date is refused unless asked for."""
+
+
+class Trial(Options):
+    """A candidate, and how it did on origins that it had not seen."""
+
+    name: str
+    """Its method and additions."""
+    mwql: float | None
+    """Null if all those actuals were 0."""
+    coverage: float
+    """The share of actuals at or below its p90, or its highest level if that is lower."""
+
+
+class Validation(Options):
+    """How the recipe was chosen."""
+
+    chosen: str
+    """The simplest candidate that was not clearly worse than the best."""
+    forecasts: int
+    """How many forecasts the candidates were judged on, in time order. With 0 none could be held
+    out, and the scores are in sample."""
+    tried: list[Trial]
+    """Every candidate, best first."""
+
+
+class Recipe(Options):
+    """Options, weights, calibration and correlation, as `poolcast fit` writes them."""
+
+    format_version: Literal[1]
+    """The version of this format."""
+
+    name: Name | None = None
+    """What answers call it. A recipe that is read from a file goes by the file's name."""
+
+    options: Pooling
+    """The options that it was fitted with."""
+
+    weights: dict[Name, Amount] | None = None
+    """By member. Null is equal."""
+
+    level_weights: dict[Name, list[Weight]] | None = None
+    """For quantile_mean: each member's weight at each level, lowest first."""
+
+    calibration: Calibration | None = None
+    """Null if there is none."""
+
+    whole_units: bool = False
+    """Whether combined quantiles below p90 are rounded to whole units."""
+
+    correlation: Annotated[float, Field(ge=0, le=1)] | None = None
+    """Between steps. Null if the history could not tell."""
+
+    fitted_on: FittedOn | None = None
+    """The history that was used."""
+
+    validation: Validation | None = None
+    """How it was chosen."""
+
+    notes: list[str] = Field(default_factory=list)
+    """What was skipped or assumed in fitting."""
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        levels = sorted(self.options.levels)
+        if self.calibration:
+            inside = [p for p in self.calibration.levels if levels[0] <= p <= levels[-1]]
+            if inside != levels:
+                raise ValueError("the calibration is for other levels; fit the recipe again")
+        if self.level_weights is not None and (
+            self.options.method != "quantile_mean"
+            or set(self.level_weights) != set(self.weights or ())
+            or any(len(row) != len(levels) for row in self.level_weights.values())
+        ):
+            raise ValueError("level_weights do not match the rest; fit the recipe again")
+        return self
+
+    @classmethod
+    def of(cls, stored: Any) -> "Recipe":
+        """Validate a recipe's JSON, once parsed."""
+        version = stored.get("format_version") if isinstance(stored, Mapping) else None
+        if type(version) is not int:
+            raise PoolcastError.of(
+                "invalid_recipe", "recipe", "it has no format_version", "Give what fit wrote"
+            )
+        if version > FORMAT_VERSION:
+            found = f"its format_version is {version}, and this release reads {FORMAT_VERSION}"
+            raise PoolcastError.of("newer_recipe", "recipe", found, "Upgrade poolcast")
+        try:
+            return cls.parse(stored)
+        except PoolcastError as error:
+            fault = error.errors[0]
+            where = "recipe " + fault.where.replace("`", "")
+            raise PoolcastError.of("invalid_recipe", where, fault.found, fault.fix) from None
+
+    @classmethod
+    def from_json(cls, text: bytes, name: str) -> "Recipe":
+        try:
+            stored = json.loads(text)
+        except (ValueError, RecursionError):
+            raise PoolcastError.of(
+                "invalid_recipe", quote(name), "not JSON", "Give what fit wrote"
+            ) from None
+        return cls.of(stored).model_copy(update={"name": name})
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Recipe":
+        try:
+            return cls.from_json(Path(path).read_bytes(), Path(path).stem)
+        except OSError as error:
+            found = str(error.strerror).lower()
+            raise PoolcastError.of(
+                "unknown_recipe", quote(path, 200), found, "Check the path"
+            ) from None
+
+    def stored(self) -> dict[str, Any]:
+        """As JSON holds it. Of the options, only those that were set."""
+        return self.model_dump() | {"options": self.options.model_dump(exclude_unset=True)}
+
+    def to_json(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self.stored()), indent=1) + b"\n"
+
+    def save(self, path: str | Path) -> None:
+        Path(path).write_bytes(self.to_json())

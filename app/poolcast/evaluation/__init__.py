@@ -1,0 +1,1 @@
+"""Scoring past forecasts against actuals, and comparing the forecasters."""

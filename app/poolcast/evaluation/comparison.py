@@ -1,0 +1,125 @@
+"""Comparing forecasters. Any two are compared only on the forecasts that both made."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from poolcast.combining.kernel import Flags, Floats, Ints
+from poolcast.contract.evaluation import Difference
+from poolcast.evaluation.scores import ratio
+
+BASELINE = ""
+"""The baseline's name among the losses. No forecaster can have it."""
+
+_RESAMPLES = 1000
+_MOST_CLUSTERS = 2000  # more are merged, whole, which leaves the interval as it is
+_FEWEST_CLUSTERS = 3
+_FEW_SERIES = 10
+_SAME = 1e-9
+_SERIES_RATIOS = (
+    1e-2,
+    1e2,
+)  # so that one perfect or hopeless series cannot decide a geometric mean
+
+
+@dataclass
+class Losses:
+    """A metric, as each forecaster's loss on each unit: a forecast, a block or an order."""
+
+    series: Ints
+    origin: Ints
+    size: Floats | None = None
+    """What the metric divides the loss by. Default: the number of units."""
+    of: dict[str, Floats] = field(default_factory=dict)
+    """By forecaster, NaN where it made none."""
+    signed: bool = False
+    """Whether a loss may be negative, so that a ratio would mean nothing."""
+
+    def overlap(self, name: str, other: Floats, within: Flags | bool = True) -> Flags:
+        return np.asarray(~np.isnan(self.of[name] + other) & within)
+
+    def contenders(self) -> list[str]:
+        """Those that made enough of the forecasts not to lead by the luck of a few."""
+        made = {name: np.count_nonzero(~np.isnan(loss)) for name, loss in self.of.items() if name}
+        return [name for name, n in made.items() if n and 2 * n >= max(made.values())]
+
+    def ranking(self, within: Flags | bool = True) -> list[str]:
+        """Best first, by loss over the baseline's on their overlap."""
+        reference = self._reference()
+        standing = {}
+        for name in filter(None, self.of):
+            both = self.overlap(name, reference, within)
+            if both.any():
+                own, theirs = self.of[name].sum(where=both), reference.sum(where=both)
+                by_ratio = (
+                    not self.signed and reference.sum(where=~np.isnan(reference) & within) > 0
+                )
+                standing[name] = (
+                    own / max(theirs, 1e-200) if by_ratio else (own - theirs) / both.sum()
+                )
+        return sorted(standing, key=lambda name: float(f"{standing[name]:.11e}"))
+
+    def _reference(self) -> Floats:
+        """The baseline's loss or, if it lacks most of the units, the forecasters' mean."""
+        total, count = np.zeros(len(self.series)), np.zeros(len(self.series))
+        for loss in self.of.values():
+            made = ~np.isnan(loss)
+            total += np.where(made, loss, 0)
+            count += made
+        baseline = self.of.get(BASELINE)
+        if baseline is not None and 2 * np.count_nonzero(baseline >= 0) > np.count_nonzero(count):
+            return baseline
+        return total / np.where(count, count, np.nan)
+
+    def best(self, within: Flags | bool = True) -> str | None:
+        contenders = self.contenders()
+        return next((name for name in self.ranking(within) if name in contenders), None)
+
+    def beats(self, name: str, rival: str, within: Flags | bool = True) -> bool | None:
+        """None if they have no forecast in common."""
+        both = self.overlap(name, self.of[rival], within)
+        own, theirs = self.of[name].sum(where=both), self.of[rival].sum(where=both)
+        return bool(own < theirs - _SAME * abs(theirs)) if both.any() else None
+
+    def against_baseline(self, name: str) -> tuple[float | None, float | None]:
+        """The ratio of the sums, and the geometric mean of each series' ratio."""
+        both = self.overlap(name, self.of[BASELINE])
+        own, theirs = (
+            np.bincount(self.series[both], self.of[who][both]) for who in (name, BASELINE)
+        )
+        ratios = (own[theirs > 0] / theirs[theirs > 0]).clip(*_SERIES_RATIOS)
+        return ratio(own.sum(), theirs.sum()), float(np.exp(np.log(ratios).mean())) if len(
+            ratios
+        ) else None
+
+    def clusters(self, resample: str | None) -> Ints:
+        series, origins = (
+            np.unique(each, return_inverse=True)[1] for each in (self.series, self.origin)
+        )
+        few = series.max(initial=0) + 1 < _FEW_SERIES and origins.max(initial=0) > series.max(
+            initial=0
+        )
+        return (
+            origins if resample == "origins" or (few and not resample) else series
+        ) % _MOST_CLUSTERS
+
+    def difference(self, name: str, rival: str, clusters: Ints) -> Difference | None:
+        both = self.overlap(name, self.of[rival])
+        if not both.any():
+            return None
+        members = clusters[both]
+        counts = np.bincount(members)
+        excess = np.bincount(members, (self.of[name] - self.of[rival])[both])[counts > 0]
+        sizes = counts if self.size is None else np.bincount(members, self.size[both])
+        sizes = (sizes if sizes.any() else counts)[counts > 0]
+        result = Difference(int(both.sum()), float(excess.sum() / sizes.sum()), None, None)
+        if len(sizes) >= _FEWEST_CLUSTERS:
+            draws = _resamples(len(sizes))
+            totals = sizes[draws].sum(axis=1)
+            resampled = excess[draws].sum(axis=1)[totals > 0] / totals[totals > 0]
+            result.low, result.high = np.quantile(resampled, [0.025, 0.975]).tolist()
+        return result
+
+
+def _resamples(clusters: int) -> Ints:
+    return np.random.default_rng(0).integers(clusters, size=(_RESAMPLES, clusters))

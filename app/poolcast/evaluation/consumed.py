@@ -1,0 +1,110 @@
+"""Forecasts as a decision consumes them: stitched across origins, averaged in blocks."""
+
+import numpy as np
+
+from poolcast.combining.kernel import Flags, Floats, Ints
+from poolcast.contract.evaluation import Consumed
+from poolcast.contract.history import Evaluating
+from poolcast.evaluation.comparison import Losses
+from poolcast.evaluation.history import History
+from poolcast.evaluation.scores import ratio
+
+
+def _runs(*keys: Ints) -> tuple[Ints, Ints]:
+    """Number the runs of equal keys in sorted arrays; also return where each starts."""
+    starts = np.ones(len(keys[0]), bool)
+    starts[1:] = np.any([np.diff(key) != 0 for key in keys], axis=0)
+    return starts.cumsum() - 1, np.flatnonzero(starts)
+
+
+class Consumer:
+    def __init__(self, history: History, scored: Flags, options: Evaluating) -> None:
+        self._options = options
+        series, origin, period = history.series.index, history.origin, history.period
+        if options.stitch == "latest" and (stride := history.stride()):
+            # Further on, the last origin's steps survive only because the history stops.
+            last = np.full(series.max() + 1, origin.min())
+            np.maximum.at(last, series, origin)
+            scored = scored & (period <= last[series] + stride)
+        strand = np.zeros_like(origin) if options.stitch else origin
+        rows = np.flatnonzero(scored)
+        self._rows = rows = rows[
+            np.lexsort((origin[rows], period[rows], strand[rows], series[rows]))
+        ]
+        self._point_of, firsts = _runs(series[rows], strand[rows], period[rows])
+
+        points = rows[firsts]
+        strand_of, strand_starts = _runs(series[points], strand[points])
+        blocks = (period[points] - period[points][strand_starts][strand_of]) // options.block
+        self._block_of, block_starts = _runs(strand_of, blocks)
+        self._actual = self._in_blocks(history.actual[points])
+        heads = points[block_starts]
+        self._series, ages = series[heads], period[heads] if options.stitch else origin[heads]
+        self.metrics = {"consumed_nmae": Losses(self._series, ages, np.abs(self._actual))}
+        if options.normal_range:
+            self.metrics |= {
+                name: Losses(self._series, ages) for name in ("missed_alarms", "false_alarms")
+            }
+
+        steps = history.step[rows]
+        kept, sent = np.bincount(steps, self._shares(np.ones(len(rows), bool))), np.bincount(steps)
+        self.step_shares = {
+            str(step): float(kept[step] / sent[step]) if step < len(sent) and sent[step] else 0.0
+            for step in np.unique(history.step).tolist()
+        }
+
+    def _shares(self, made: Flags) -> Floats:
+        """How much each row counts toward its date."""
+        rows = np.flatnonzero(made)
+        point, shares = self._point_of[rows], np.zeros(len(made))
+        if self._options.stitch == "latest":
+            shares[rows[np.diff(point, append=-1) != 0]] = 1
+        elif self._options.stitch == "first":
+            shares[rows[np.diff(point, prepend=-1) != 0]] = 1
+        else:
+            shares[rows] = 1 / np.bincount(point)[point]
+        return shares
+
+    def _in_blocks(self, values: Floats) -> Floats:
+        """The mean of each block; NaN for one that is not whole."""
+        whole = np.bincount(self._block_of) == self._options.block
+        return np.where(whole, np.bincount(self._block_of, values) / self._options.block, np.nan)
+
+    def consume(self, name: str, medians: Floats) -> Consumed | None:
+        """Score a forecaster, and enter its losses among the metrics."""
+        values = medians[self._rows]
+        shares = self._shares(~np.isnan(values))
+        stitched = np.bincount(self._point_of, np.nan_to_num(values) * shares)
+        forecast = self._in_blocks(np.where(np.bincount(self._point_of, shares), stitched, np.nan))
+        errors = forecast - self._actual
+        self.metrics["consumed_nmae"].of[name] = np.abs(errors)
+        made = ~np.isnan(errors)
+        if not made.any():
+            return None
+        error, series = errors[made], self._series[made]
+        bias = np.bincount(series, error)[series] / np.bincount(series)[series]
+        result = Consumed(
+            n=len(error),
+            mae=float(np.abs(error).mean()),
+            nmae=ratio(np.abs(error).sum(), np.abs(self._actual[made]).sum()),
+            mean_error=float(error.mean()),
+            bias=float(np.sqrt(np.mean(bias**2))),
+            noise=float(np.sqrt(np.mean((error - bias) ** 2))),
+        )
+        if self._options.normal_range:
+            low, high = self._options.normal_range
+            side, called = (
+                (each > high).astype(int) - (each < low) for each in (self._actual, forecast)
+            )
+            missed, false = (side != 0) & (called != side), (side == 0) & (called != 0)
+            self.metrics["missed_alarms"].of[name] = np.where(made, missed, np.nan)
+            self.metrics["false_alarms"].of[name] = np.where(made, false, np.nan)
+            result.missed_alarms, result.false_alarms = (
+                int(missed[made].sum()),
+                int(false[made].sum()),
+            )
+            result.alarms = int(np.count_nonzero(side[made]))
+            result.toward_inside = ratio((error * side[made] < 0).sum(), result.alarms)
+            leaving = np.isin(series, series[side[made] != 0])
+            result.concentration = ratio(np.abs(error[leaving]).sum(), leaving.sum() * result.mae)
+        return result

@@ -1,0 +1,96 @@
+"""Calibration, overall and group by group."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from poolcast.combining.kernel import Floats, Ints, kernel
+from poolcast.contract.evaluation import Coverage, Slice
+from poolcast.evaluation.history import Groups
+from poolcast.evaluation.scores import ratio
+
+NOMINAL = {"p90": 0.9, "p10-p90": 0.8}
+
+_Z_95 = 1.959963984540054
+_Z_CLEAR = 3.0  # many groups are looked at, so chance alone would often pass 1.96
+_MATTERS = 0.03
+_LOSS, _SIZE, _WIDTH, _BELOW, _ABOVE, _ON_EDGE, _ON_TOP = range(7)
+
+
+class Outcomes(NamedTuple):
+    """One forecaster's, with an entry for each forecast."""
+
+    loss: Floats
+    missed: NDArray[np.uint16]
+    anchors: Floats
+    """``(3, forecast)``: p10, p50, p90."""
+
+
+def wilson(hits: float, n: int, z: float = _Z_95) -> tuple[float, float]:
+    centre = (hits + z * z / 2) / (n + z * z)
+    half = z * math.sqrt(hits * (n - hits) / n + z * z / 4) / (n + z * z)
+    return max(centre - half, 0), min(centre + half, 1)
+
+
+def _coverage(hits: float, n: int) -> Coverage:
+    return Coverage(int(hits), n, hits / n, *wilson(hits, n))
+
+
+def slices(
+    outcomes: Outcomes, actual: Floats, groups: Groups, labels: list[str]
+) -> dict[str, Slice]:
+    sums, by_missed = _sum_up(*outcomes, actual, groups.index, len(groups.names), len(labels))
+    found = {}
+    for name, row, hits in zip(
+        groups.names, sums.tolist(), by_missed.cumsum(axis=1).tolist(), strict=True
+    ):
+        if n := hits[-1]:
+            under, inside = n - row[_ABOVE], n - row[_ABOVE] - row[_BELOW]
+            tests = {"p90": (under, row[_ON_TOP]), "p10-p90": (inside, row[_ON_EDGE])}
+            found[name] = Slice(
+                n=n,
+                mwql=ratio(2 * row[_LOSS], row[_SIZE]),
+                coverage={label: _coverage(k, n) for label, k in zip(labels, hits, strict=False)},
+                interval=_coverage(inside, n),
+                mean_width=row[_WIDTH] / n,
+                below=int(row[_BELOW]),
+                above=int(row[_ABOVE]),
+                off=[what for what, test in tests.items() if _is_off(*test, n, NOMINAL[what])],
+            )
+    return found
+
+
+def _is_off(hits: float, ties: float, n: int, nominal: float) -> bool:
+    """Actuals that sit on a quantile, as zeros do, cannot show that it covers too much."""
+    too_few = wilson(hits, n, _Z_CLEAR)[1] < nominal and hits / n < nominal - _MATTERS
+    strictly = hits - ties
+    return too_few or (
+        wilson(strictly, n, _Z_CLEAR)[0] > nominal and strictly / n > nominal + _MATTERS
+    )
+
+
+@kernel
+def _sum_up(
+    loss: Floats,
+    missed: NDArray[np.uint16],
+    anchors: Floats,
+    actual: Floats,
+    group_of: Ints,
+    groups: int,
+    levels: int,
+) -> tuple[Floats, Ints]:
+    sums, by_missed = np.zeros((groups, _ON_TOP + 1)), np.zeros((groups, levels + 1), np.int64)
+    for i in range(len(loss)):
+        if loss[i] >= 0:
+            group, x, low, high = group_of[i], actual[i], anchors[0, i], anchors[2, i]
+            by_missed[group, missed[i]] += 1
+            sums[group, _LOSS] += loss[i]
+            sums[group, _SIZE] += abs(x)
+            sums[group, _WIDTH] += high - low
+            sums[group, _BELOW] += x < low
+            sums[group, _ABOVE] += x > high
+            sums[group, _ON_EDGE] += (x == low) | (x == high)
+            sums[group, _ON_TOP] += x == high
+    return sums, by_missed

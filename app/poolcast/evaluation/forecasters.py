@@ -1,0 +1,149 @@
+"""Everyone who is compared: the members as screened, the methods, and a recipe."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from poolcast.combining import status
+from poolcast.combining.blocks import lanes_for, map_blocks
+from poolcast.combining.engine import Combined, combine_forecasts
+from poolcast.combining.forecasts import Forecasts
+from poolcast.combining.kernel import Floats
+from poolcast.combining.plan import Plan
+from poolcast.combining.screening import screen
+from poolcast.combining.tally import Tally
+from poolcast.contract.combining import Combining
+from poolcast.contract.errors import PoolcastError
+from poolcast.contract.evaluation import Participation
+from poolcast.contract.levels import evenly_spaced
+from poolcast.contract.options import Method
+from poolcast.contract.recipe import Recipe
+from poolcast.contract.runtime import Runtime
+from poolcast.evaluation.history import History
+from poolcast.evaluation.scores import pinball, ratio
+
+_BESIDE_A_RECIPE = ("crossing", "on_invalid", "min_members", "expected_members")
+
+
+class Entrant(NamedTuple):
+    name: str
+    kind: Literal["member", "method", "recipe", "baseline"]
+    quantiles: Floats
+    """``(level, forecast)``, NaN where it made none."""
+
+
+def methods_for(levels: Sequence[float]) -> list[Method]:
+    """Those that take these levels, the default first."""
+    return [each for each in get_args(Method) if each != "linear_pool" or evenly_spaced(levels)]
+
+
+def screened_members(forecasts: Forecasts, plan: Plan, runtime: Runtime) -> Floats:
+    """``(member, level, forecast)`` after repair and clipping, NaN where a member is left out."""
+    roster, sent = plan.admitted_roster(forecasts, runtime), len(forecasts.names)
+
+    def work(part: slice) -> Sequence[NDArray[Any]]:
+        block = screen(forecasts.values[part], forecasts.status[part], roster, plan)[0]
+        return [np.where(block.weights[:sent, None] > 0, block.values[:sent], np.nan)]
+
+    return map_blocks(work, len(forecasts), lanes_for(sent * len(plan.grid.levels)), runtime)[0]
+
+
+class Field:
+    def __init__(
+        self,
+        history: History,
+        given: dict[str, Any],
+        recipe: Recipe | None,
+        runtime: Runtime,
+        tally: Tally,
+    ) -> None:
+        self._history, self._runtime, self._tally = history, runtime, tally
+        self._given = given | {"levels": history.levels}
+        self.plan = self.plan_for(given.get("method"))
+        self.pool = combine_forecasts(history.forecasts, self.plan, runtime)
+        self.members = screened_members(history.forecasts, self.plan, runtime)
+        # A member may be called anything, so it is the others that give way.
+        taken = set(history.forecasts.names)
+        self.methods = {_free(name, "method", taken): name for name in methods_for(history.levels)}
+        self.recipe = recipe
+        self.recipe_name = _free(
+            (recipe and recipe.name) or "recipe", "recipe", taken | set(self.methods)
+        )
+
+    def plan_for(self, method: Method | None, **defaults: Any) -> Plan:
+        return Plan(Combining.parse(defaults | self._given | {"method": method}))
+
+    def recipe_plan(self, model: type[Combining] = Combining) -> Plan:
+        assert self.recipe
+        if sorted(self.recipe.options.levels) != self._history.levels:
+            found, fix = "it was fitted at other levels", "Choose its levels with `levels`"
+            raise PoolcastError.of("recipe_conflict", "`recipe`", found, fix)
+        own = {name: self._given.get(name) for name in _BESIDE_A_RECIPE}
+        return Plan(model.parse(own | {"recipe": self.recipe, "levels": self._history.levels}))
+
+    def entrants(self) -> Iterator[Entrant]:
+        """One at a time, so that only one's quantiles are held."""
+        forecasts = self._history.forecasts
+        for name, quantiles in zip(forecasts.names, self.members, strict=True):
+            yield Entrant(name, "member", quantiles)
+        note_failures(self.pool, "the methods", self._tally)
+        for name, method in self.methods.items():
+            pooled = (
+                self.pool
+                if method == self.plan.method
+                else combine_forecasts(forecasts, self.plan_for(method), self._runtime)
+            )
+            yield Entrant(name, "method", pooled.quantiles)
+        if self.recipe:
+            plan = self.recipe_plan()
+            pooled = combine_forecasts(self._history.grouped_for(plan), plan, self._runtime)
+            note_failures(pooled, "the recipe", self._tally)
+            yield Entrant(self.recipe_name, "recipe", pooled.quantiles)
+
+    def participation(self, member: int, actual: Floats) -> Participation:
+        history, statuses = self._history, self.pool.report.status[member]
+        counts = np.bincount(statuses, minlength=status.DUPLICATE + 1)
+        used = statuses[statuses < status.EXCLUDED]
+        costs = {name: cost[:, member] for name, cost in history.costs.items()}
+
+        absent = history.forecasts.status.copy()
+        absent[:, member] = status.MISSING
+        rest = Forecasts(history.forecasts.names, history.forecasts.values, absent)
+        lenient = Plan(self.plan.options.model_copy(update={"min_members": 1}))
+        pools = (self.pool.quantiles, combine_forecasts(rest, lenient, self._runtime).quantiles)
+        loss = pinball(
+            np.stack([each.T for each in pools], axis=1), actual, self.plan.grid.levels
+        ).loss
+        both = ~np.isnan(loss).any(axis=1)
+        with_it, without = (
+            ratio(2 * each, np.abs(actual[both]).sum()) for each in loss[both].sum(axis=0)
+        )
+        return Participation(
+            used=len(used),
+            excluded={
+                code: int(counts[each]) for each, code in status.CODES.items() if counts[each]
+            },
+            repaired=int(np.count_nonzero(used & status.REPAIRED)),
+            clipped=int(np.count_nonzero(used & status.CLIPPED)),
+            costs={
+                name: float(c[np.isfinite(c)].mean())
+                for name, c in costs.items()
+                if np.isfinite(c).any()
+            },
+            pool_mwql=with_it,
+            pool_mwql_without=without,
+        )
+
+
+def note_failures(pooled: Combined, who: str, tally: Tally) -> None:
+    if len(failed := np.flatnonzero(pooled.report.failed)):
+        first = pooled.report.error(int(failed[0])).errors[0]
+        tally.note(f"{len(failed):,} forecasts could not be combined by {who}; for one, {first}")
+
+
+def _free(name: str, kind: str, taken: set[str]) -> str:
+    while name in taken:
+        name += f" ({kind})"
+    return name

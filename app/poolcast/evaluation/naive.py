@@ -1,0 +1,46 @@
+"""What the actuals alone say at each origin: the scale for MASE, and a seasonal naive forecast."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from poolcast.combining.curve import Grid
+from poolcast.combining.kernel import Floats, Ints
+from poolcast.evaluation.history import History
+
+
+class Naive(NamedTuple):
+    scale: Floats
+    """The mean absolute change over a season. NaN where that is unknown or 0."""
+    quantiles: Floats
+    """``(level, forecast)``: the last season again, with a seasonal random walk's spread."""
+
+
+def seasonal_naive(history: History, season: int, grid: Grid) -> Naive:
+    series, period, value = history.observed
+    first = min(period.min(), history.origin.min()) - season
+    span = max(period.max(), history.period.max()) - first + 1
+    places = series * span + (period - first)
+
+    def value_at(of: Ints, when: Ints) -> Floats:
+        wanted = of * span + (when - first)
+        found = places.searchsorted(wanted).clip(max=len(places) - 1)
+        return np.where(places[found] == wanted, value[found], np.nan)
+
+    change = np.abs(value - value_at(series, period - season))
+    known = ~np.isnan(change)
+    running = np.zeros((3, len(value)))
+    running[:, known] = np.ones(known.sum()), change[known], change[known] ** 2
+    # Series by series, or a large one would swallow the digits of the next.
+    for part in np.split(running, np.flatnonzero(np.diff(series)) + 1, axis=1):
+        part.cumsum(axis=1, out=part)
+    own = history.series.index
+    latest = places.searchsorted(own * span + (history.origin - first), side="right") - 1
+    count, absolute, squared = running[:, latest] * ((latest >= 0) & (series[latest] == own))
+    count = np.maximum(count, 1)
+
+    seasons = -((history.origin - history.period) // season)
+    point = value_at(own, history.period - seasons * season)
+    quantiles = point + np.sqrt(squared / count * seasons) * grid.z[:, None]
+    scale = np.where(absolute > 0, absolute / count, np.nan)
+    return Naive(scale, quantiles.clip(grid.lower, grid.upper))

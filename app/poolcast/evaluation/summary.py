@@ -1,0 +1,117 @@
+"""An evaluation as tables for people to read, in a terminal or on a page."""
+
+from typing import NamedTuple
+
+from poolcast.contract.evaluation import Evaluation, Forecaster
+
+
+class Section(NamedTuple):
+    title: str
+    about: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def _cell(value: float | None, form: str = "") -> str:
+    if value is None:
+        return "-"
+    return format(value, form or (",.0f" if 100 <= abs(value) < 1e12 else "#.3g"))
+
+
+def sections(report: Evaluation) -> list[Section]:
+    every = (_accuracy(report), _members(report), _orders(report), _consumed(report))
+    return [section for section in every if section.rows]
+
+
+def _accuracy(report: Evaluation) -> Section:
+    def row(each: Forecaster) -> list[str]:
+        gap, part = each.from_best, each.calibration
+        interval = f"{gap.low:+.2g} to {gap.high:+.2g}" if gap and (gap.low or gap.high) else "-"
+        return [
+            each.name,
+            f"{each.n:,}",
+            _cell(each.mwql, ".4f"),
+            _cell(each.relative.ratio["mwql"] if each.relative else None),
+            _cell(each.nmae),
+            _cell(each.mase),
+            _cell(each.coverage_80, ".0%"),
+            _cell(1 - part.above / part.n if part else None, ".0%"),
+            interval,
+        ]
+
+    metric = report.verdict.metric
+    about = (
+        f"Ranked by {metric} against the baseline ({report.baseline.name}) on the "
+        f"forecasts that both made. Behind: a 95% interval for {metric} less the best one's."
+    )
+    header = ["forecaster", "n", "mwql", "relative", "nMAE", "MASE", "p10-p90", "≤ p90", "behind"]
+    return Section("Accuracy", about, header, list(map(row, report.forecasters)))
+
+
+def _members(report: Evaluation) -> Section:
+    rows = []
+    for each in report.forecasters:
+        if part := each.participation:
+            change = (
+                part.pool_mwql_without / part.pool_mwql - 1
+                if part.pool_mwql and part.pool_mwql_without is not None
+                else None
+            )
+            reasons = ", ".join(f"{count:,} {why}" for why, count in part.excluded.items())
+            costs = ", ".join(f"{_cell(cost)} {unit}" for unit, cost in part.costs.items())
+            rows.append(
+                [each.name, f"{part.used:,}", reasons or "-", _cell(change, "+.1%"), costs or "-"]
+            )
+    about = "If the pool's mwql does not rise without a member, that member adds nothing to it."
+    return Section(
+        "Members", about, ["member", "used", "left out", "pool without it", "mean cost"], rows
+    )
+
+
+def _orders(report: Evaluation) -> Section:
+    rows = [
+        [
+            each.name,
+            f"{run.cycles:,}",
+            _cell(run.service, ".1%"),
+            _cell(run.fill_rate, ".1%"),
+            *map(_cell, (run.units_short, run.units_left, run.cost)),
+        ]
+        for each in report.forecasters
+        if (run := each.orders)
+    ]
+    header = ["forecaster", "orders", "service", "fill rate", "short", "left over", "cost"]
+    return Section(
+        "Orders", "One policy replayed, with stock carried forward and lost sales.", header, rows
+    )
+
+
+def _consumed(report: Evaluation) -> Section:
+    scored = [(each.name, each.consumed) for each in report.forecasters if each.consumed]
+    alarms = any(part.alarms is not None for _, part in scored)
+    rows = [
+        [name, f"{part.n:,}", *map(_cell, (part.nmae, part.bias, part.noise))]
+        + [
+            f"{part.missed_alarms} of {part.alarms}",
+            str(part.false_alarms),
+            _cell(part.toward_inside, ".0%"),
+        ]
+        * alarms
+        for name, part in scored
+    ]
+    unused = [int(step) for step, share in report.step_shares.items() if not share]
+    about = "The median as it is consumed." + f" Steps {_ranges(unused)} are never used." * bool(
+        unused
+    )
+    header = ["forecaster", "n", "nMAE", "bias", "noise"] + [
+        "missed alarms",
+        "false alarms",
+        "err inward",
+    ] * alarms
+    return Section("As consumed", about, header, rows)
+
+
+def _ranges(numbers: list[int]) -> str:
+    starts = [each for each in numbers if each - 1 not in numbers]
+    ends = [each for each in numbers if each + 1 not in numbers]
+    return ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(starts, ends, strict=True))

@@ -1,0 +1,78 @@
+"""The verdict: chosen on the earlier origins, and confirmed on the later ones."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from poolcast.combining.kernel import Ints
+from poolcast.contract.evaluation import Verdict
+from poolcast.evaluation.comparison import Losses
+
+
+def decide(metrics: Mapping[str, Losses], metric: str, clusters: Ints, gate: str | None) -> Verdict:
+    losses = metrics[metric]
+    chosen, confirmed, text = _choose(losses, metric)
+    clear = False
+    if chosen and confirmed:
+        gaps = {rival: losses.difference(rival, chosen, clusters) for rival in losses.contenders()}
+        close = [
+            name for name, gap in gaps.items() if name != chosen and gap and not (gap.low or 0) > 0
+        ]
+        clear = not close
+        text += (
+            f" Its lead over {_some(close)} is within noise." if close else " Its lead is clear."
+        )
+    leader = chosen if confirmed else losses.best()
+    at_odds = {
+        name: best
+        for name, other in metrics.items()
+        if name != metric
+        and leader in other.of
+        and (best := other.best())
+        and other.beats(best, leader)
+    }
+    if at_odds:
+        others = "; ".join(f"by {name} it is {best}" for name, best in at_odds.items())
+        text += f" Other metrics rank differently: by {metric} the best is {leader}, but {others}."
+    winner = chosen if confirmed else None
+    return Verdict(metric, winner, chosen, clear, at_odds, text, winner == gate if gate else None)
+
+
+def _choose(losses: Losses, metric: str) -> tuple[str | None, bool, str]:
+    """The best on the earlier origins, whether the later ones agree, and that in words."""
+    contenders = losses.contenders()
+    if not contenders:
+        return None, False, f"No winner: {metric} is null for every forecaster."
+    made = np.any([~np.isnan(losses.of[name]) for name in contenders], axis=0)
+    origins = np.unique(losses.origin[made])
+    later = losses.origin >= origins[len(origins) // 2]
+    chosen = losses.best(~later if len(origins) > 1 else True)
+    if chosen is None:
+        return (
+            None,
+            False,
+            f"No winner by {metric}: nothing can be compared on the earlier origins.",
+        )
+    outcomes = {name: losses.beats(chosen, name, later) for name in contenders if name != chosen}
+    unbeaten = [name for name, beaten in outcomes.items() if beaten is False]
+    if better := [name for name in unbeaten if losses.beats(name, chosen, later)]:
+        why = (
+            f"{chosen} was best on the earlier origins, but {_some(better)} did better on the later"
+        )
+    elif unbeaten:
+        why = f"{chosen} ties with {_some(unbeaten)} on the forecasts that both made"
+    elif len(origins) == 1:
+        why = f"{chosen} is best, but there is no later origin to confirm it on"
+    elif not any(outcomes.values()):
+        why = f"{chosen} was best on the earlier origins, but has no rival on the later"
+    else:
+        return (
+            chosen,
+            True,
+            f"{chosen} wins by {metric}: best on the earlier origins and on the later.",
+        )
+    return chosen, False, f"No winner by {metric}: {why}."
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

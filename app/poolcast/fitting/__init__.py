@@ -1,0 +1,1 @@
+"""Learning a recipe from history: weights, calibration and the correlation between steps."""

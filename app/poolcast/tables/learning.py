@@ -1,0 +1,91 @@
+"""Evaluating and fitting from tables, and an evaluation as a table."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from poolcast.combining.tally import Tally
+from poolcast.contract.combining import inline_recipe
+from poolcast.contract.errors import PoolcastError
+from poolcast.contract.evaluation import Evaluation
+from poolcast.contract.history import Evaluating, Fitting
+from poolcast.contract.recipe import Recipe
+from poolcast.contract.runtime import Runtime
+from poolcast.documents.parsing import decode
+from poolcast.evaluation.engine import Evaluated, evaluate_history
+from poolcast.tables.history import read_history
+from poolcast.tables.table import Reader, Source
+from poolcast.tables.writing import write_table
+
+
+def evaluate_tables(
+    forecasts: Sequence[Source],
+    actuals: Source,
+    options: Evaluating,
+    runtime: Runtime,
+    tally: Tally,
+) -> Evaluated:
+    if (recipe := inline_recipe(options.recipe)) and "levels" not in options.model_fields_set:
+        options = options.model_copy(update={"levels": recipe.options.levels})
+    history = read_history(forecasts, actuals, options, Reader(runtime, tally, options.decimal))
+    return evaluate_history(history, options, runtime, tally)
+
+
+def fit_tables(
+    forecasts: Sequence[Source], actuals: Source, options: Fitting, runtime: Runtime, tally: Tally
+) -> Recipe:
+    from poolcast.fitting.engine import fit_history  # SciPy is slow to load
+
+    history = read_history(forecasts, actuals, options, Reader(runtime, tally, options.decimal))
+    return fit_history(history, options, runtime, tally)
+
+
+def rows_as_source(name: str, text: msgspec.Raw, runtime: Runtime) -> Source:
+    """A table from a JSON list of objects."""
+    rows = decode(_ROWS, text)
+    names = list(dict.fromkeys(key for row in rows for key in row))
+    runtime.check("max_table_bytes", 16 * len(rows) * len(names), "the decoded table")
+    columns = {key: [row.get(key) for row in rows] for key in names}
+    try:
+        return Source(name, pl.DataFrame(columns, strict=False), name)
+    except (pl.exceptions.PolarsError, TypeError, OverflowError):
+        found, fix = "a column mixes types", "Give each column one type"
+        raise PoolcastError.of("invalid_request", name, found, fix) from None
+
+
+_ROWS = msgspec.json.Decoder(list[dict[str, float | int | str | bool | None]])
+
+
+def render_evaluation(evaluated: Evaluated, form: str) -> bytes:
+    """As json, html or csv."""
+    if form == "html":
+        from poolcast.plots.report import html_report  # Matplotlib is slow to load
+
+        return html_report(evaluated)
+    if form == "json":
+        return msgspec.json.encode(evaluated.report) + b"\n"
+    write_table(comparison_table(evaluated.report), "csv", sink := io.BytesIO(), Tally())
+    return sink.getvalue()
+
+
+def comparison_table(report: Evaluation) -> pl.DataFrame:
+    """A row for each forecaster, with every figure that is a single number."""
+    return pl.DataFrame(
+        [_flat(msgspec.to_builtins(each)) for each in report.forecasters], infer_schema_length=None
+    )
+
+
+def _flat(fields: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in fields.items():
+        if isinstance(value, dict) and name not in ("by", "coverage"):
+            flat |= _flat(value, f"{prefix}{name}_")
+        elif not isinstance(value, dict | list) and (value is not None or name in _ALWAYS):
+            flat[prefix + name] = value
+    return flat
+
+
+_ALWAYS = ("rank", "mwql", "wis", "mae", "nmae", "mase", "log_score", "coverage_80")
