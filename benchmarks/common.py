@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 from scipy.special import ndtri
-from tests.support import ROOT, free_port, wait_until_ready
+from tests.support import ROOT, free_port, history, wait_until_ready
 
 PEERS = ROOT / ".peers"
 
@@ -22,6 +22,13 @@ def demand(*shape, seed=0):
     *leading, members, levels = shape
     centre = rng.gamma(4, 25, (*leading, 1, 1)) * rng.lognormal(0, 0.1, (*leading, members, 1))
     return centre * np.exp(rng.uniform(0.1, 0.4, centre.shape) * ndtri(even_levels(levels)))
+
+
+def past(values):
+    """Tables of these forecasts as 10 origins of 5 steps a series, and of actuals to match."""
+    by_series = values.reshape(-1, 50, *values.shape[1:])
+    noise = np.random.default_rng(1).lognormal(0, 0.3, by_series.shape[:2])
+    return history(by_series, by_series[:, :, :2, 4].mean(axis=2) * noise, horizon=5)
 
 
 def best_of(work, *args, repeats=3, **kwargs):

@@ -35,7 +35,7 @@ class Plan:
         self.extrapolated = [name for name, out in zip(self.labels, beyond, strict=True) if out]
 
         recipe = options.learned
-        self.recipe_name = recipe and (recipe.name or "inline")
+        self.recipe_name = (recipe.name or "inline") if recipe else None
         self.whole_units = bool(recipe and recipe.whole_units)
         # Beside the output, rounding needs p90 and the disagreement needs the median, last.
         wanted = [*self.output_levels, *[ROUNDED_BELOW] * self.whole_units, 0.5]

@@ -29,6 +29,7 @@ from poolcast.contract.tables import TableCombining, TableOrdering
 from poolcast.tables import panel
 from poolcast.tables.combine import combine_keyed
 from poolcast.tables.formats import read_table
+from poolcast.tables.groups import group_rows
 from poolcast.tables.keys import group
 from poolcast.tables.layouts import FORECASTS
 from poolcast.tables.order import Lot, order_keyed, order_lot
@@ -53,11 +54,11 @@ def combine_on_cluster(
     with _connect(scheduler) as client:
         data = _DataSet(client, paths, options, tally)
         keys = data.outline.keys.frame
-        rows = np.arange(keys.height)
-        buckets = [
-            (rows[cut], partial(combine_keyed, keys[cut] if keys.width else keys, options))
-            for cut in data.cuts(len(rows), 1)
-        ]
+        rows, groups = np.arange(keys.height), group_rows(data.outline.keys, data.plan)
+        buckets = []
+        for cut in data.cuts(len(rows), 1):
+            own = (keys[cut] if keys.width else keys, None if groups is None else groups[cut])
+            buckets.append((rows[cut], partial(combine_keyed, *own, options)))
         return pl.concat(data.run(buckets), how="vertical_relaxed")
 
 
@@ -134,7 +135,7 @@ class _DataSet:
         self._parts_in = list(map(len, surveys))
         self.outline = panel.outline_of(parts, panel.wanted_levels(options), reader)
         self._answer = partial(_answer, options, self.outline.names, self.outline.levels)
-        panel.plan_at(self.outline.levels, options)  # refuse now what every bucket would
+        self.plan = panel.plan_at(self.outline.levels, options)
 
     def cuts(self, count: int, steps: int) -> list[slice]:
         most = _BUCKET_VALUES // (steps * len(self.outline.names) * len(self.outline.levels))

@@ -7,6 +7,7 @@ import polars as pl
 
 from poolcast.combining.engine import Combined, combine_forecasts
 from poolcast.combining.forecasts import Forecasts
+from poolcast.combining.kernel import Ints
 from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
 from poolcast.contract.runtime import Runtime
@@ -14,7 +15,7 @@ from poolcast.contract.tables import TableCombining
 from poolcast.tables.groups import group_rows
 from poolcast.tables.panel import read_planned
 from poolcast.tables.results import beside_keys, error_column, report_columns
-from poolcast.tables.table import Reader, Source, Table
+from poolcast.tables.table import Reader, Source
 
 
 def combine_tables(
@@ -22,14 +23,20 @@ def combine_tables(
 ) -> pl.DataFrame:
     reader = Reader(runtime, tally, options.decimal)
     panel, plan = read_planned(sources, options, reader)
-    return combine_keyed(panel.keys.frame, options, panel.forecasts, plan, reader)
+    groups = group_rows(panel.keys, plan)
+    return combine_keyed(panel.keys.frame, groups, options, panel.forecasts, plan, reader)
 
 
 def combine_keyed(
-    keys: pl.DataFrame, options: TableCombining, forecasts: Forecasts, plan: Plan, reader: Reader
+    keys: pl.DataFrame,
+    groups: Ints | None,
+    options: TableCombining,
+    forecasts: Forecasts,
+    plan: Plan,
+    reader: Reader,
 ) -> pl.DataFrame:
     """Combine forecasts, of which each has a row of ``keys``."""
-    forecasts.groups = group_rows(Table("forecasts", keys, reader), plan)
+    forecasts.groups = groups
     combined = combine_forecasts(forecasts, plan, reader.runtime)
     report, tally = combined.report, reader.tally
     combined.count(tally)
