@@ -43,7 +43,7 @@ def simulation(draws, seed=0):
 def main():
     values = demand(ITEMS, STEPS, MEMBERS, 9)
     sample = values[:SAMPLE]
-    exact = np.mean([simulation(1_000_000, seed)(sample) for seed in range(100, 108)], axis=0)
+    exact = np.mean([simulation(1_000_000, seed)(sample) for seed in range(100, 104)], axis=0)
     orders = ours(sample)
     error = np.abs(np.c_[orders.member_targets.T, orders.target] / exact - 1).max()
     tracemalloc.start()

@@ -16,7 +16,7 @@ from poolcast.tables.cluster import combine_on_cluster, order_on_cluster, parque
 from poolcast.tables.combine import combine_tables
 from poolcast.tables.order import order_tables
 from poolcast.tables.table import Source
-from tests.support import LABELS, METHODS, TWO_CAMPS, free_port, plain_table
+from tests.support import LABELS, METHODS, TWO_CAMPS, free_port, plain_table, run
 
 dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
@@ -176,3 +176,10 @@ def test_without_dask_the_error_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(PoolcastError, match=r"poolcast\[cluster\]"):
         combine_on_cluster([tmp_path], f"tcp://127.0.0.1:{free_port()}", TableCombining(), Tally())
+
+
+def test_the_command_line_takes_a_scheduler_and_a_folder(scheduler, tmp_path):
+    partition(forecasts(), tmp_path / "set")
+    local = run("combine", tmp_path / "set")
+    assert run("combine", tmp_path / "set", "--scheduler", scheduler).stdout == local.stdout
+    assert local.stdout.count("\n") > 2

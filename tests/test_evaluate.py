@@ -157,6 +157,16 @@ def test_any_two_of_origin_step_and_date_give_the_third(report, dropped):
     assert (again.mase, again.orders) == (by_name(report)["A"].mase, by_name(report)["A"].orders)
 
 
+def test_a_horizon_from_zero_and_a_calendar_with_gaps(report):
+    expected = by_name(report)["A"]
+    hub = (
+        PAST[0].with_columns(pl.col("origin") + 1, horizon=pl.col("step") - 1).drop("step", "date")
+    )
+    assert by_name(evaluate(hub, PAST[1]))["A"].mae == expected.mae
+    gapped = [each.with_columns(pl.col("date") + (pl.col("date") + 1) // 4 * 2) for each in PAST]
+    assert evaluate(*gapped).counts["origins"] == 10
+
+
 def test_orders_are_replayed_with_stock_carried_forward():
     # Lead time 1 and a target of 20: order 20, which arrives after the first day's 5 are lost.
     # Day 2 sells 4 and leaves 16. Day 3 (nothing was ordered) is 9 short. 4 arrive for day 4's 1.

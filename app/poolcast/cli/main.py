@@ -1,5 +1,7 @@
 """The commands."""
 
+import atexit
+import gc
 from typing import Annotated, Any
 
 import typer
@@ -32,6 +34,9 @@ def main(
     ] = False,
 ) -> None:
     """Combine quantile forecasts, and tell whether the members agree."""
+    # Commands load many objects that live until exit, and make few cycles.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 Forecasts = Annotated[

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from poolcast.contract.runtime import Runtime
 
-_BLOCK_VALUES = 65_536  # 512 KB of doubles
+_BLOCK_VALUES = 262_144  # 2 MB of doubles
 
 
 def lanes_for(values_per_forecast: int) -> int:

@@ -115,7 +115,10 @@ def _check(values: Floats, status: Codes, verdicts: Codes, repair: int) -> None:
             below, above = rows[level - 1], rows[level]
             for lane in range(lanes):
                 faults[lane] |= not below[lane] <= above[lane]
+        unusual = verdicts[member, USED]
         for lane in range(lanes):
+            unusual |= faults[lane] | status[member, lane]
+        for lane in range(lanes if unusual else 0):
             verdict = verdicts[member, status[member, lane]]
             if verdict == USED and faults[lane]:
                 verdict = _diagnose(rows[:, lane], repair)

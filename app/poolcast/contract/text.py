@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from functools import cache
-from typing import Any, TypeVar
+from types import UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.options import Options
@@ -11,15 +11,32 @@ from poolcast.contract.options import Options
 AnyOptions = TypeVar("AnyOptions", bound=Options)
 
 
+_TYPES = {
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
+
+
 def shape_of(model: type[Options], name: str) -> dict[str, Any]:
-    """The JSON schema of one option, without its null alternative."""
-    schema = _schemas(model)[name]
-    return {**schema, **schema.get("anyOf", [{}])[0]}
+    """One option in the terms of JSON Schema. A whole schema would slow every command's start."""
+    field = model.model_fields[name]
+    return _shape(field.annotation) | {"description": field.description, "default": field.default}
 
 
-@cache
-def _schemas(model: Any) -> dict[str, dict[str, Any]]:
-    return dict(model.model_json_schema()["properties"])
+def _shape(annotation: Any) -> dict[str, Any]:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _shape(arguments[0])
+    if origin in (Union, UnionType):
+        return _shape(arguments[0]) | {"anyOf": list(map(_shape, arguments))}
+    if origin is Literal:
+        return {"type": "string", "enum": list(arguments)}
+    items = {"items": _shape(arguments[0])} if origin is list else {}
+    return {"type": _TYPES.get(origin or annotation), **items}
 
 
 def from_text(model: type[AnyOptions], given: Mapping[str, Any]) -> AnyOptions:

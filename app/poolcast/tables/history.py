@@ -185,9 +185,18 @@ def _timeline(
     else:
         keys.note("it has neither origin nor step, so each forecast is taken as one step ahead")
         step = np.ones(len(counted), np.int64)
-    period = counted if columns.date else counted + step
-    moment = timed.to_physical().to_numpy() if columns.date else None
-    return period - step, period, step, moment, observed_period
+    if columns.date:
+        period, moment = counted, timed.to_physical().to_numpy()
+    else:  # as written, since a hub's horizon 0 is its origin's own period
+        ahead = numbers(keys, [str(columns.step)]).to_series().cast(pl.Int64).to_numpy()
+        period, moment = counted + ahead, None
+    origin = period - step
+    if columns.origin:  # one origin is one time, even if its steps skip days
+        frame = pl.DataFrame({"origin": origin, "issued": given[columns.origin], "series": series})
+        origin = (
+            frame.select(pl.col("origin").min().over("issued", "series")).to_series().to_numpy()
+        )
+    return origin, period, step, moment, observed_period
 
 
 def _require_distinct(

@@ -212,8 +212,10 @@ def _scatter(
     narrow = all(dtype == pl.Float32 for part in parts for dtype in part.values.dtypes)
     values = np.zeros((size, len(levels)), np.float32 if narrow else np.float64)
     place = {level: i for i, level in enumerate(levels)}
-    cells, sent = np.zeros(size, np.int64), np.zeros(size, bool)
-    filled = np.zeros(values.shape, bool)
+    cells, sent = np.zeros(size, np.int32), np.zeros(size, bool)
+    # Where every row has every level, a slot's count of cells tells all.
+    whole = all(part.level_of is None and set(levels) <= set(part.levels) for part in parts)
+    filled = np.zeros((0 if whole else size, len(levels)), bool)
     for part, slot in zip(parts, slots, strict=True):
         sent[slot] = True
         columns = np.array([place.get(level, -1) for level in part.levels])
@@ -221,17 +223,18 @@ def _scatter(
             used = columns[part.level_of] >= 0
             at = (slot[used], columns[part.level_of[used]])
             values[at], filled[at] = part.values.to_series().to_numpy()[used], True
-            np.add.at(cells, at[0], 1)
+            np.add.at(cells, at[0], np.int32(1))
             continue
         order = [i for i in np.argsort(columns).tolist() if columns[i] >= 0]
-        np.add.at(cells, slot, len(order))
+        np.add.at(cells, slot, np.int32(len(order)))
         for start in range(0, len(slot) if order else 0, _ROWS_AT_ONCE):
             rows = slot[start : start + _ROWS_AT_ONCE]
-            where = rows if len(order) == len(levels) else np.ix_(rows, columns[order])
-            values[where] = part.values[start : start + _ROWS_AT_ONCE, order].to_numpy()
-            filled[where] = True
-    distinct = np.einsum("ij->i", filled.view(np.uint8), dtype=np.int64)
-    faults = [~sent, cells > distinct, distinct < len(levels)]
+            where = rows if whole else np.ix_(rows, columns[order])
+            values[where] = part.values[start : start + _ROWS_AT_ONCE, order].to_numpy(order="c")
+            if not whole:
+                filled[where] = True
+    distinct = len(levels) if whole else filled.sum(axis=1)
+    faults = [~sent, cells > distinct, np.less(distinct, len(levels))]
     codes = [np.uint8(code) for code in (status.MISSING, status.DUPLICATE, status.WRONG_LENGTH)]
     return values, np.select(faults, codes, np.uint8(status.USED))
 
