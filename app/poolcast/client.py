@@ -45,8 +45,8 @@ class TableResult(NamedTuple):
     summary: Summary
 
 
-class _RawResults(Struct):
-    results: list[Raw]
+class _Results(Struct, Generic[Answer]):
+    results: list[Answer]
     summary: Summary
 
 
@@ -88,7 +88,7 @@ class Client:
         Returns a Combination or, if the members have steps, a StepCombination.
         """
         body = {"members": listed(members), **fields}
-        return _decode(self._json("/v1/combine", body, Raw), Combination)
+        return _decode(self._json("/v1/combine", body), Combination)
 
     def combine_batch(
         self, forecasts: Iterable[Mapping[str, Any]], **options: Any
@@ -104,7 +104,8 @@ class Client:
 
     def order(self, members: Members, **fields: Any) -> Order:
         """``POST /v1/order``"""
-        return self._json("/v1/order", {"members": listed(members), **fields}, Order)
+        reply = self._json("/v1/order", {"members": listed(members), **fields})
+        return msgspec.json.decode(reply, type=Order)
 
     def order_batch(
         self, forecasts: Iterable[Mapping[str, Any]], **options: Any
@@ -142,10 +143,9 @@ class Client:
             self._send("GET", "/v1/recipes").content, type=RecipeList
         ).recipes
 
-    def _json(self, path: str, body: Mapping[str, Any], answer: type[Answer]) -> Answer:
+    def _json(self, path: str, body: Mapping[str, Any]) -> bytes:
         headers = {"content-type": media.JSON}
-        response = self._send("POST", path, content=encode(body), headers=headers)
-        return msgspec.json.decode(response.content, type=answer)
+        return self._send("POST", path, content=encode(body), headers=headers).content
 
     def _batch(
         self,
@@ -157,9 +157,15 @@ class Client:
         results: list[Answer | Failure] = []
         summaries = []
         for part in _split(forecasts, self._batch_size):
-            reply = self._json(path, {"forecasts": part, **options}, _RawResults)
+            body = self._json(path, {"forecasts": part, **options})
+            reply: _Results[Any]
+            try:
+                reply = msgspec.json.decode(body, type=_Results[answer])  # type: ignore[valid-type]
+            except msgspec.ValidationError:  # some failed, or have steps
+                reply = msgspec.json.decode(body, type=_Results[Raw])
+                reply.results = [_decode(text, answer) for text in reply.results]
             summaries.append(reply.summary)
-            results += [_decode(text, answer) for text in reply.results]
+            results += reply.results
         return BatchResult(results, merge_summaries(summaries))
 
     def _upload(
@@ -208,7 +214,7 @@ class Client:
         raise failure
 
 
-def _decode(text: Raw, usual: Any) -> Any:
+def _decode(text: Raw | bytes, usual: Any) -> Any:
     for form in (usual, StepCombination):
         with suppress(msgspec.ValidationError):
             return msgspec.json.decode(text, type=form)

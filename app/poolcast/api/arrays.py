@@ -1,6 +1,7 @@
 """Combining NumPy arrays."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -69,7 +70,8 @@ def combine(
             np.shape(weights) == (members,), "weights", f"not one for each of {members} members"
         )
         options["weights"] = dict(zip(names, np.asarray(weights).tolist(), strict=True))
-    plan = Plan(Combining.parse(Runtime().with_recipe(options)))
+    parsed = Combining.parse(Runtime().with_recipe(options))
+    plan = Plan(parsed) if parsed.recipe else _remembered_plan(parsed.model_dump_json())
     if levels != len(plan.grid.levels):
         found = f"the last axis holds {levels} values for {len(plan.grid.levels)} levels"
         fix = "Pass the shape (..., member, level), and `levels` if they are not 0.1 … 0.9"
@@ -87,6 +89,12 @@ def combine(
         failures = np.argwhere(result.failed)[:MAX_FAULTS].tolist()
         raise PoolcastError(fault for at in failures for fault in result.error(*at).errors)
     return result
+
+
+@lru_cache(maxsize=32)
+def _remembered_plan(options: str) -> Plan:
+    """For one forecast, making the plan takes longer than following it."""
+    return Plan(Combining.model_validate_json(options))
 
 
 def _as_array(quantiles: ArrayLike) -> NDArray[Any]:

@@ -67,8 +67,11 @@ class Destination:
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         if self.name == STANDARD:
-            yield sys.stdout.buffer
-            sys.stdout.buffer.flush()
+            try:
+                yield sys.stdout.buffer
+                sys.stdout.buffer.flush()
+            except OSError as error:  # as when head has seen enough
+                raise self._refuse(str(error).lower(), "The output is incomplete") from None
             return
         is_device = self._path.exists() and not self._path.is_file()
         final = self._path if is_device else self._path.resolve()

@@ -1,6 +1,7 @@
 """What the options say about each member by name: its weight, and whether it is expected."""
 
 from collections import Counter
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -24,13 +25,15 @@ class Roster(NamedTuple):
 
 def build_roster(sent: tuple[str, ...], options: Combining) -> Roster:
     weights, expected = options.weights, options.expected_members
+    if weights is None and expected is None and len(set(sent)) == len(sent):
+        return Roster(sent, *_all_welcome(len(sent)))
     named = [*(expected or ()), *(name for name, weight in (weights or {}).items() if weight)]
     times_sent = Counter(sent)
     absent = [name for name in dict.fromkeys(named) if name not in times_sent]
     absent_folded = {_fold(name) for name in absent}
     names = (*sent, *absent)
 
-    verdicts = np.tile(np.arange(status.DUPLICATE + 1, dtype=np.uint8), (len(names), 1))
+    verdicts = _all_welcome(len(names))[-1].copy()
     for verdict, name in zip(verdicts, names, strict=True):
         if times_sent[name] > 1:
             verdict[:] = status.DUPLICATE
@@ -53,6 +56,13 @@ def build_roster(sent: tuple[str, ...], options: Combining) -> Roster:
         by_level = np.reshape([rows.get(name, ones) for name in names], (-1, len(ones)))
         by_level /= scaled[:, None]
     return Roster(names, scaled, bool((scaled[given > 0] == 1).all()), by_level, verdicts)
+
+
+@lru_cache(maxsize=256)
+def _all_welcome(count: int) -> tuple[Floats, bool, Floats, Codes]:
+    """Most of a roster on which the options say nothing. Ragged batches need one for each shape."""
+    unchanged = np.tile(np.arange(status.DUPLICATE + 1, dtype=np.uint8), (count, 1))
+    return np.ones(count), True, np.ones((count, 0)), unchanged
 
 
 def _fold(name: str) -> str:

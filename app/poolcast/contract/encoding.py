@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -49,4 +48,4 @@ def encode(fields: Mapping[str, Any]) -> bytes:
 
 
 def _is_not_finite(value: Any) -> bool:
-    return isinstance(value, Real) and not math.isfinite(value)
+    return hasattr(value, "is_integer") and not -math.inf < value < math.inf

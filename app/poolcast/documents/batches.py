@@ -19,7 +19,7 @@ from poolcast.documents.parsing import decode
 Item = TypeVar("Item", bound=Forecast)
 Answer = TypeVar("Answer")
 
-_SLICE = 500
+_SLICE = 2_000
 
 
 class RawBatch(Struct, forbid_unknown_fields=True):

@@ -11,6 +11,7 @@ from poolcast.contract.errors import PoolcastError, quote, quote_all
 from poolcast.contract.orders import POLICY_FIELDS, Policy
 from poolcast.tables.cells import Faults, as_text, ids, numbers
 from poolcast.tables.formats import read_table
+from poolcast.tables.headers import ORIGIN
 from poolcast.tables.keys import group, pair_columns, role_of
 from poolcast.tables.table import Expected, Reader, Source, Table, fold
 
@@ -32,6 +33,9 @@ def read_items(source: Source, keys: pl.DataFrame, defaults: Policy, reader: Rea
             "missing_column", f"it needs {needs}", "Name the column as the forecasts do"
         )
     own = pl.DataFrame([ids(table, column).alias(key) for key, column in pairs.items()])
+    unpaired = [key for key in keys.columns if key not in pairs and role_of(key) != ORIGIN]
+    if unpaired and len(group(keys[[*pairs, *unpaired]])[1]) > len(group(keys[list(pairs)])[1]):
+        table.note(f"it has no {quote_all(unpaired)}, so one row's stock stands for each of them")
     policies = _policies(table, set(pairs.values()), defaults)
 
     both = pl.DataFrame([pl.concat([as_text(own[key]), as_text(keys[key])]) for key in pairs])
