@@ -17,7 +17,8 @@ NAMES = list("ABCDEF")
 
 
 def with_scoringrules(values, actuals, backend):
-    loss = scoringrules.crps_quantile(actuals[:, None], values, DECILES, backend=backend)
+    observed = np.broadcast_to(actuals[:, None], values.shape[:2])
+    loss = scoringrules.crps_quantile(observed, values, DECILES, backend=backend)
     return loss.mean(axis=0), (actuals[:, None, None] <= values).mean(axis=0)
 
 

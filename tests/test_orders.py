@@ -124,7 +124,10 @@ def test_expected_shortage_and_leftover_are_integrals_of_the_curve(on_hand):
 
     def area(low, high):
         return quad(
-            lambda x: reference.curve_cdf(SKEWED - 5, DECILES, x, 0, 160), low, high, limit=200
+            lambda x: reference.curve_cdf(SKEWED - 5, DECILES, x, 0, 160),
+            low,
+            high,
+            points=np.clip(SKEWED - 5, *sorted((low, high))),
         )[0]
 
     assert answer.expected_leftover == pytest.approx(area(0, stock), abs=1e-4)

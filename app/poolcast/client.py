@@ -139,9 +139,8 @@ class Client:
 
     def recipes(self) -> list[RecipeEntry]:
         """``GET /v1/recipes``"""
-        return msgspec.json.decode(
-            self._send("GET", "/v1/recipes").content, type=RecipeList
-        ).recipes
+        reply = self._send("GET", "/v1/recipes")
+        return msgspec.json.decode(reply.content, type=RecipeList).recipes
 
     def _json(self, path: str, body: Mapping[str, Any]) -> bytes:
         headers = {"content-type": media.JSON}
@@ -158,9 +157,9 @@ class Client:
         summaries = []
         for part in _split(forecasts, self._batch_size):
             body = self._json(path, {"forecasts": part, **options})
-            reply: _Results[Any]
+            all_answered: Any = _Results[answer]  # type: ignore[valid-type]
             try:
-                reply = msgspec.json.decode(body, type=_Results[answer])  # type: ignore[valid-type]
+                reply = msgspec.json.decode(body, type=all_answered)
             except msgspec.ValidationError:  # some failed, or have steps
                 reply = msgspec.json.decode(body, type=_Results[Raw])
                 reply.results = [_decode(text, answer) for text in reply.results]
@@ -176,10 +175,7 @@ class Client:
         accept: str = media.JSON,
     ) -> httpx.Response:
         files = [
-            (
-                field,
-                (field, file) if isinstance(file, bytes) else (str(file), Path(file).read_bytes()),
-            )
+            (field, _named(file, field))
             for field, given in tables.items()
             if given is not None
             for file in (given if isinstance(given, list | tuple) else [given])
@@ -212,6 +208,13 @@ class Client:
             if attempt < self._retries:
                 time.sleep(min(pause, 30) * random.uniform(1, 1.5))
         raise failure
+
+
+def _named(file: File, default: str) -> tuple[str, bytes]:
+    """A file's name may name its member, and so may its folder's. No more of the path is sent."""
+    if isinstance(file, bytes):
+        return default, file
+    return "/".join(Path(file).parts[-2:]), Path(file).read_bytes()
 
 
 def _decode(text: Raw | bytes, usual: Any) -> Any:

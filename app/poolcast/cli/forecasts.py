@@ -45,11 +45,11 @@ class Job:
         image = Destination(plot, ["svg", "png"], self._inputs) if plot else None
         with terminal.progress("Ordering" if self._ordering else "Combining") as runtime:
             drawing = image and self._draw(sources, request, image.format)
-            result = (
-                self._answer(request, runtime)
-                if request
-                else self._table(sources, scheduler, runtime)
-            )
+            result: pl.DataFrame | list[bytes]
+            if request:
+                result = self._answer(request, runtime)
+            else:
+                result = self._table(sources, scheduler, runtime)
         with destination.open() as sink:
             if isinstance(result, pl.DataFrame):
                 write_table(result, cast(Format, destination.format), sink, self._tally)

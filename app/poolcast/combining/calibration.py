@@ -39,11 +39,7 @@ class Calibrator:
 
     def apply(self, curve: Floats, rows: Ints) -> Floats:
         """Correct ``(level, lane)`` quantiles. The result rises and lies within the bounds."""
-        unit = (
-            (width_of(curve, self.grid) + self._offset)[None]
-            if self._additive
-            else curve + self._offset
-        )
+        unit = (width_of(curve, self.grid)[None] if self._additive else curve) + self._offset
         bounds = (self.grid.lower, self.grid.upper)
         return _correct(curve, unit, self._corrections, rows, self._first, *self._network, *bounds)
 

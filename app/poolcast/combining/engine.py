@@ -43,17 +43,19 @@ class Combined:
         )
 
 
-def finish(pooled: Floats, plan: Plan, forecasts: Forecasts, part: slice) -> Floats:
-    """Apply the recipe, and read the output levels. The last row is the median."""
+def finish(pooled: Floats, plan: Plan, forecasts: Forecasts, part: slice) -> tuple[Floats, Floats]:
+    """Apply the recipe, and read the output levels and the median."""
     if plan.calibrator:
         curve = plan.pooled_grid.read(pooled[None], plan.to_final)[0]
         pooled = plan.calibrator.apply(curve, forecasts.groups_in(part))
+    if plan.output_is_final:
+        return pooled, pooled[plan.to_output_and_median.near[-1]]
     read: Floats = plan.final_grid.read(pooled[None], plan.to_output_and_median)[0]
     if plan.whole_units:
         for row, level in zip(read, plan.output_levels, strict=False):
             if level < ROUNDED_BELOW:
                 row[:] = to_whole_units(row, read[-2], plan.grid.lower)
-    return read
+    return read[: len(plan.labels)], read[-1]
 
 
 def combine_forecasts(
@@ -65,12 +67,12 @@ def combine_forecasts(
     def work(part: slice) -> Sequence[NDArray[Any]]:
         block, status, failed = screen(forecasts.values[part], forecasts.status[part], roster, plan)
         pooled, weights = pool(block, plan)
-        read = finish(pooled, plan, forecasts, part)
+        quantiles, median = finish(pooled, plan, forecasts, part)
         anchors = plan.grid.read(block.values, plan.to_anchors)
-        verdict = judge(anchors, block, read[-1], plan.options.tolerance)
+        verdict = judge(anchors, block, median, plan.options.tolerance)
         described = verdict.padded_camps() if camps else verdict.camps[:0]
         own_weights = weights if plan.method in REWEIGHERS else weights[:0]
-        return read[: len(plan.labels)], status, failed, own_weights, *verdict[:-1], described
+        return quantiles, status, failed, own_weights, *verdict[:-1], described
 
     lanes = lanes_for(len(roster.names) * len(plan.grid.levels))
     quantiles, status, failed, weights, *verdict = map_blocks(work, len(forecasts), lanes, runtime)

@@ -52,6 +52,8 @@ class Plan:
         self.final_grid = self.calibrator.grid if self.calibrator else self.pooled_grid
         self.to_final = self.pooled_grid.stencil(self.final_grid.levels)
         self.to_output_and_median = self.final_grid.stencil(wanted)
+        as_it_is = self.output_levels == self.final_grid.levels.tolist()
+        self.output_is_final = as_it_is and 0.5 in self.output_levels and not self.whole_units
         self.to_anchors = self.grid.stencil(ANCHORS)
         self.most_levels = max(len(levels), len(self.output_levels))
         self.roster = lru_cache(maxsize=8)(partial(build_roster, options=options))

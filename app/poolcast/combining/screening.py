@@ -5,7 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from poolcast.combining.kernel import Codes, Flags, Floats, Ints, greater, inline, kernel, lesser
+from poolcast.combining.kernel import (
+    Codes,
+    Flags,
+    Floats,
+    Ints,
+    greater,
+    inline,
+    kernel,
+    lesser,
+    pick,
+)
 from poolcast.combining.plan import Plan
 from poolcast.combining.roster import Roster
 from poolcast.combining.status import (
@@ -189,15 +199,17 @@ def _admit(
     counts: Ints,
     failed: Flags,
 ) -> None:
+    worst = np.zeros(len(counts), np.uint8)
     for member in range(len(status)):
-        weight = given[member]
+        weight, row, own = given[member], status[member], weights[member]
         for lane in range(len(counts)):
-            used = status[member, lane] < EXCLUDED
-            weights[member, lane] = weight if used else 0.0
+            used = row[lane] < EXCLUDED
+            own[lane] = pick(used, weight, 0.0)
             counts[lane] += used
-            failed[lane] |= status[member, lane] >= rejected
+        for lane in range(len(counts)):
+            worst[lane] = max(worst[lane], row[lane])
     for lane in range(len(counts)):
-        failed[lane] |= counts[lane] < fewest
+        failed[lane] = (worst[lane] >= rejected) | (counts[lane] < fewest)
 
 
 @kernel

@@ -57,7 +57,7 @@ class Past(Timeline, Reading, Pooling):
 
 
 class Evaluating(Policy, Past):
-    review_period: Annotated[int, Field(ge=0, le=1_000_000)] = 1
+    review_period: Positive = 1
     """Steps until the next order in the replay. Unless given, the spacing of the origins."""
 
     correlation: Annotated[float, Field(ge=0, le=1)] = 0.2

@@ -48,16 +48,11 @@ def picture(
         pooled = demand.calibrated(demand.pooled(demand.members)[0], packed.groups_in(slice(None)))
         bands = demand.anchors(np.array([0.9]))[:, :3, 0].tolist()
         band = pooled.quantiles(np.array(ANCHORS)[:, None])[:, 0].tolist()
+        band = list(map(whole.quantiles.get, ("p10", "p50", "p90"), band))  # a recipe may round
+        own = dict(zip(roster.names, bands, strict=True))
         spread = Spread(
-            {
-                name: each
-                for name, each in zip(roster.names, bands, strict=True)
-                if name in whole.members.used
-            },
-            [
-                whole.quantiles.get(label, value)
-                for label, value in zip(("p10", "p50", "p90"), band, strict=True)
-            ],
+            {name: own[name] for name in whole.members.used},
+            band,
             whole.quantiles,
             whole.members,
             whole.disagreement,
@@ -71,9 +66,8 @@ def picture(
 
 def _stock(answer: Order) -> tuple[str, float]:
     stock = answer.position + answer.order_quantity
-    return f"order {number(answer.order_quantity)}" + f", for a stock of {number(stock)}" * bool(
-        answer.position
-    ), stock
+    words = f"order {number(answer.order_quantity)}"
+    return (f"{words}, for a stock of {number(stock)}" if answer.position else words), stock
 
 
 def _fan(steps: Forecasts, plan: Plan, runtime: Runtime) -> Fan:

@@ -1,6 +1,5 @@
 """Evaluating a history: who is best, by how much, and for the decision that is really made."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,18 +10,17 @@ from poolcast.contract.combining import inline_recipe
 from poolcast.contract.errors import PoolcastError, quote, suggest
 from poolcast.contract.evaluation import Evaluation, Forecaster
 from poolcast.contract.history import Evaluating
-from poolcast.contract.orders import POLICY_FIELDS, DemandOptions
 from poolcast.contract.runtime import Runtime
-from poolcast.evaluation.comparison import BASELINE, Losses
+from poolcast.evaluation.comparison import BASELINE
 from poolcast.evaluation.coverage import NOMINAL
 from poolcast.evaluation.forecasters import Entrant, Field
 from poolcast.evaluation.history import History
 from poolcast.evaluation.naive import seasonal_naive
-from poolcast.evaluation.replay import Replayer
+from poolcast.evaluation.replay import plan_replay
 from poolcast.evaluation.scoresheet import Scoresheet
 from poolcast.evaluation.verdict import decide
 
-_MOST_UNASKED_TOTALS = 50_000  # about five seconds' work
+_VALUES_PER_CELL = 100  # a coverage figure in the report weighs about as much as this many values
 _MOST_WARNINGS = 20
 
 
@@ -44,17 +42,12 @@ def evaluate_history(
 
     naive = seasonal_naive(history, options.season_length, field.plan.grid)
     sheet = Scoresheet(history, actual, naive.scale, field.pool, options)
-    runtime.check(
-        "max_values",
-        100
-        * len(names)
-        * len(history.levels)
-        * sum(len(g.names) for g in sheet.breakdowns.values()),
-        "the size of the report",
-    )
-    reference = (
-        field.members[names.index(options.baseline)] if options.baseline else naive.quantiles
-    )
+    groups = sum(len(each.names) for each in sheet.breakdowns.values())
+    cells = len(names) * len(history.levels) * groups
+    runtime.check("max_values", _VALUES_PER_CELL * cells, "the size of the report")
+    reference = naive.quantiles
+    if options.baseline:
+        reference = field.members[names.index(options.baseline)]
     title = options.baseline or f"seasonal naive from the actuals, season {options.season_length}"
     baseline = sheet.score(Entrant(title, "baseline", reference), BASELINE)
     results: dict[str, Forecaster] = {}
@@ -67,11 +60,11 @@ def evaluate_history(
     if unscaled := int((np.isnan(naive.scale) & ~np.isnan(actual)).sum()):
         tally.note(f"MASE leaves out {unscaled:,} forecasts with no seasonal change before them")
 
-    metrics = (
-        sheet.metrics
-        | sheet.consumer.metrics
-        | _replay(history, field, options, results, runtime, tally)
-    )
+    metrics = sheet.metrics | sheet.consumer.metrics
+    if replayer := plan_replay(history, options, runtime.quiet(), tally):
+        for name, targets in replayer.targets(field, options).items():
+            results[name].orders = replayer.replay(name, targets)
+        metrics |= replayer.metrics
     if options.decide_by not in metrics:
         fix = "Give a `lead_time` and `review_period` that the steps cover"
         raise PoolcastError.of("too_few_steps", "`decide_by`", "no order can be replayed", fix)
@@ -92,9 +85,7 @@ def evaluate_history(
         baseline=baseline,
         counts=_counts(history, actual),
         step_shares=sheet.consumer.step_shares,
-        warnings=[text for _, text in sorted(_warnings(results.get(best or "", ranked[0])))][
-            :_MOST_WARNINGS
-        ],
+        warnings=_warnings(results.get(best or "", ranked[0])),
         notes=tally.notes,
     )
     return Evaluated(report, history, sheet.anchors)
@@ -113,9 +104,8 @@ def _choose_forecasts(history: History, options: Evaluating) -> tuple[History, F
     recipe = inline_recipe(options.recipe)
     if recipe and recipe.fitted_on and not options.allow_fitted_dates:
         last = recipe.fitted_on.last_date
-        if seen := int(
-            (history.moment[~np.isnan(actual)] <= history.moment_of(last, "recipe")).sum()
-        ):
+        scored = history.moment[~np.isnan(actual)]
+        if seen := np.count_nonzero(scored <= history.moment_of(last, "recipe")):
             found = f"it was fitted up to {last}, and {seen:,} of these forecasts are no later"
             fix = f"Score later ones with `after={last}`, or insist with `allow_fitted_dates`"
             raise PoolcastError.of("fitted_dates", "`recipe`", found, fix)
@@ -129,58 +119,6 @@ def _require_among(option: str, name: str | None, names: list[str]) -> None:
         )
 
 
-def _replay(
-    history: History,
-    field: Field,
-    options: Evaluating,
-    results: dict[str, Forecaster],
-    runtime: Runtime,
-    tally: Tally,
-) -> dict[str, Losses]:
-    stride = history.stride() or int(history.step.max())
-    unset = "review_period" not in options.model_fields_set
-    policy = options.for_item({"review_period": stride if unset else max(options.review_period, 1)})
-    runs = (
-        history.runs(policy.cover)
-        if policy.cover <= history.step.max()
-        else np.empty((0, 1), np.int64)
-    )
-    asked = options.model_fields_set & set(POLICY_FIELDS) or options.decide_by in (
-        "cost",
-        "units_short",
-    )
-    if not len(runs):
-        tally.note(f"orders were not replayed: no origin has the {policy.cover} steps of the cover")
-        return {}
-    if not asked and len(runs) * len(field.members) > _MOST_UNASKED_TOTALS:
-        tally.note("orders were not replayed on so long a history; ask for it with `service_level`")
-        return {}
-    replayer = Replayer(history, runs, policy, runtime.quiet())
-    tally.note(
-        f"orders were replayed at service level {policy.level:g}, lead time "
-        f"{policy.lead_time} and review period {policy.review_period}"
-        + (
-            ""
-            if replayer.follows.any()
-            else "; no stock was carried, as no origins are that far apart"
-        )
-    )
-    plans = {name: field.plan_for(method, lower_bound=0) for name, method in field.methods.items()}
-    own, pooled = replayer.targets(plans, options.correlation)
-    targets = dict(zip(history.forecasts.names, own, strict=False)) | dict(
-        zip(plans, pooled, strict=True)
-    )
-    if field.recipe:
-        learned = None if "correlation" in options.model_fields_set else field.recipe.correlation
-        correlation = options.correlation if learned is None else learned
-        targets[field.recipe_name] = replayer.recipe_targets(
-            field.recipe_plan(DemandOptions), correlation
-        )
-    for name, each in targets.items():
-        results[name].orders = replayer.replay(name, each)
-    return replayer.metrics
-
-
 def _counts(history: History, actual: Floats) -> dict[str, int]:
     return {
         "forecasts": len(actual),
@@ -192,13 +130,14 @@ def _counts(history: History, actual: Floats) -> dict[str, int]:
     }
 
 
-def _warnings(leader: Forecaster) -> Iterator[tuple[float, str]]:
+def _warnings(leader: Forecaster) -> list[str]:
     """The leader's groups that are off. Every forecaster's are marked in its own entry."""
-    parts = {f"{by} {name}": part for by, each in leader.by.items() for name, part in each.items()}
-    for where, part in (
-        ({"all": leader.calibration} if leader.calibration else {}) | parts
-    ).items():
+    parts = {"all": leader.calibration} if leader.calibration else {}
+    parts |= {f"{by} {name}": part for by, each in leader.by.items() for name, part in each.items()}
+    misses = {}
+    for where, part in parts.items():
         for what in part.off:
             rate = part.interval.rate if what == "p10-p90" else 1 - part.above / part.n
             held = f"{what} holds {rate:.0%} of {part.n:,} actuals in {where}"
-            yield -abs(rate - NOMINAL[what]), f"{leader.name}: {held}, not {NOMINAL[what]:.0%}"
+            misses[f"{leader.name}: {held}, not {NOMINAL[what]:.0%}"] = abs(rate - NOMINAL[what])
+    return sorted(misses, key=misses.__getitem__, reverse=True)[:_MOST_WARNINGS]

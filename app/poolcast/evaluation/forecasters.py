@@ -63,7 +63,9 @@ class Field:
         self._given = given | {"levels": history.levels}
         self.plan = self.plan_for(given.get("method"))
         self.pool = combine_forecasts(history.forecasts, self.plan, runtime)
-        self.members = screened_members(history.forecasts, self.plan, runtime)
+        # A member is scored whatever weight it has in the pool.
+        unweighted = Plan(self.plan.options.model_copy(update={"weights": None}))
+        self.members = screened_members(history.forecasts, unweighted, runtime)
         # A member may be called anything, so it is the others that give way.
         taken = set(history.forecasts.names)
         self.methods = {_free(name, "method", taken): name for name in methods_for(history.levels)}
@@ -75,12 +77,12 @@ class Field:
     def plan_for(self, method: Method | None, **defaults: Any) -> Plan:
         return Plan(Combining.parse(defaults | self._given | {"method": method}))
 
-    def recipe_plan(self, model: type[Combining] = Combining) -> Plan:
+    def recipe_plan(self, model: type[Combining] = Combining, **others: Any) -> Plan:
         assert self.recipe
         if sorted(self.recipe.options.levels) != self._history.levels:
             found, fix = "it was fitted at other levels", "Choose its levels with `levels`"
             raise PoolcastError.of("recipe_conflict", "`recipe`", found, fix)
-        own = {name: self._given.get(name) for name in _BESIDE_A_RECIPE}
+        own = {name: self._given.get(name) for name in _BESIDE_A_RECIPE} | others
         return Plan(model.parse(own | {"recipe": self.recipe, "levels": self._history.levels}))
 
     def entrants(self) -> Iterator[Entrant]:
@@ -90,11 +92,9 @@ class Field:
             yield Entrant(name, "member", quantiles)
         note_failures(self.pool, "the methods", self._tally)
         for name, method in self.methods.items():
-            pooled = (
-                self.pool
-                if method == self.plan.method
-                else combine_forecasts(forecasts, self.plan_for(method), self._runtime)
-            )
+            pooled = self.pool
+            if method != self.plan.method:
+                pooled = combine_forecasts(forecasts, self.plan_for(method), self._runtime)
             yield Entrant(name, "method", pooled.quantiles)
         if self.recipe:
             plan = self.recipe_plan()
@@ -113,9 +113,8 @@ class Field:
         rest = Forecasts(history.forecasts.names, history.forecasts.values, absent)
         lenient = Plan(self.plan.options.model_copy(update={"min_members": 1}))
         pools = (self.pool.quantiles, combine_forecasts(rest, lenient, self._runtime).quantiles)
-        loss = pinball(
-            np.stack([each.T for each in pools], axis=1), actual, self.plan.grid.levels
-        ).loss
+        side_by_side = np.stack([each.T for each in pools], axis=1)
+        loss = pinball(side_by_side, actual, self.plan.grid.levels).loss
         both = ~np.isnan(loss).any(axis=1)
         with_it, without = (
             ratio(2 * each, np.abs(actual[both]).sum()) for each in loss[both].sum(axis=0)

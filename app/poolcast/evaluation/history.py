@@ -95,6 +95,8 @@ class History:
 
     def runs(self, cover: int) -> Ints:
         """``(item, step)``: the rows of steps 1 to ``cover``, by series and then origin."""
+        if cover > self.step.max():
+            return np.empty((0, cover), np.int64)
         rows = np.lexsort((self.step, self.origin, self.series.index))
         starts = np.flatnonzero(self.step[rows[: max(len(rows) - cover + 1, 0)]] == 1)
         runs = rows[starts[:, None] + np.arange(cover)]

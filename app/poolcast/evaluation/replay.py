@@ -7,15 +7,42 @@ import numpy as np
 from poolcast.combining.blocks import lanes_for, map_blocks
 from poolcast.combining.kernel import Flags, Floats, Ints, kernel
 from poolcast.combining.plan import Plan
+from poolcast.combining.tally import Tally
 from poolcast.contract.evaluation import Replay
-from poolcast.contract.orders import Policy
+from poolcast.contract.history import Evaluating
+from poolcast.contract.orders import POLICY_FIELDS, DemandOptions, Policy
 from poolcast.contract.runtime import Runtime
 from poolcast.evaluation.comparison import Losses
+from poolcast.evaluation.forecasters import Field
 from poolcast.evaluation.history import History
 from poolcast.evaluation.scores import ratio
 from poolcast.ordering.demand import Demand
 from poolcast.ordering.engine import check_effort, order_items
 from poolcast.ordering.rule import Terms, order_quantity
+
+_MOST_UNASKED_TOTALS = 50_000  # about five seconds' work
+
+
+def plan_replay(
+    history: History, options: Evaluating, runtime: Runtime, tally: Tally
+) -> "Replayer | None":
+    """Settle the policy, and note what will be replayed or why nothing will."""
+    review = options.given().get("review_period") or history.stride() or int(history.step.max())
+    policy = options.for_item({"review_period": review})
+    runs = history.runs(policy.cover)
+    if not len(runs):
+        tally.note(f"orders were not replayed: no origin has the {policy.cover} steps of the cover")
+        return None
+    replayer = Replayer(history, runs, policy, runtime)
+    asked = options.model_fields_set & set(POLICY_FIELDS) or options.decide_by in replayer.metrics
+    if not asked and len(runs) * len(history.forecasts.names) > _MOST_UNASKED_TOTALS:
+        tally.note("orders were not replayed on so long a history; ask for it with `service_level`")
+        return None
+    terms = f"lead time {policy.lead_time} and review period {policy.review_period}"
+    tally.note(f"orders were replayed at service level {policy.level:g}, {terms}")
+    if not replayer.follows.any():
+        tally.note("no stock was carried forward, as no origins are one review period apart")
+    return replayer
 
 
 class Replayer:
@@ -27,7 +54,19 @@ class Replayer:
         ]
         self.metrics = {name: Losses(series, origin) for name in ("cost", "units_short")}
 
-    def targets(self, plans: Mapping[str, Plan], correlation: float) -> Sequence[Floats]:
+    def targets(self, field: Field, options: Evaluating) -> dict[str, Floats]:
+        """Each forecaster's stock to order up to, NaN where it has none."""
+        plans = {name: field.plan_for(each, lower_bound=0) for name, each in field.methods.items()}
+        own, pooled = self._plain_targets(plans, options.correlation)
+        targets = dict(zip(self._history.forecasts.names, own, strict=False))
+        targets |= zip(plans, pooled, strict=True)
+        if field.recipe:
+            given = options.given().get("correlation")
+            plan = field.recipe_plan(DemandOptions, correlation=given)
+            targets[field.recipe_name] = self._recipe_targets(plan)
+        return targets
+
+    def _plain_targets(self, plans: Mapping[str, Plan], correlation: float) -> Sequence[Floats]:
         """``(member, item)`` and ``(plan, item)`` targets. The plans differ only in method."""
         steps, cover = self._history.forecasts.take(self._runs.ravel()), self._policy.cover
         first = next(iter(plans.values()))
@@ -55,7 +94,9 @@ class Replayer:
             work, len(self._runs), lanes_for(len(roster.names) * 50 * cover), self._runtime
         )
 
-    def recipe_targets(self, plan: Plan, correlation: float) -> Floats:
+    def _recipe_targets(self, plan: Plan) -> Floats:
+        assert isinstance(plan.options, DemandOptions)
+        correlation = plan.options.correlation
         steps = self._history.grouped_for(plan).take(self._runs.ravel())
         terms = Terms.of([self._policy] * len(self._runs))
         orders = order_items(steps, self._policy.cover, terms, plan, correlation, self._runtime)

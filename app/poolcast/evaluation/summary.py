@@ -52,11 +52,8 @@ def _members(report: Evaluation) -> Section:
     rows = []
     for each in report.forecasters:
         if part := each.participation:
-            change = (
-                part.pool_mwql_without / part.pool_mwql - 1
-                if part.pool_mwql and part.pool_mwql_without is not None
-                else None
-            )
+            with_it, without = part.pool_mwql, part.pool_mwql_without
+            change = without / with_it - 1 if with_it and without is not None else None
             reasons = ", ".join(f"{count:,} {why}" for why, count in part.excluded.items())
             costs = ", ".join(f"{_cell(cost)} {unit}" for unit, cost in part.costs.items())
             rows.append(

@@ -53,11 +53,7 @@ def fit_history(history: History, options: Fitting, runtime: Runtime, tally: Tal
             update={"options": recipe.options.model_copy(update={"on_invalid": "exclude"})}
         )
     cover = options.cover or min(int(recent.step.max()), LONGEST_COVER)
-    correlation = (
-        fit_correlation(recent, recipe, cover, runtime.quiet())
-        if 1 < cover <= recent.step.max()
-        else None
-    )
+    correlation = fit_correlation(recent, recipe, cover, runtime.quiet()) if cover > 1 else None
     if cover > 1 and correlation is None:
         tally.note(f"no correlation was fitted: that needs {FEWEST_TOTALS} totals of {cover} steps")
     fitted_on = FittedOn(

@@ -29,12 +29,8 @@ class Terms(NamedTuple):
         return np.maximum(target - self.position, 0)
 
     def quantity(self, target: Floats) -> Floats:
-        """The order for each of ``(..., item)`` targets."""
-        targets = (
-            np.ascontiguousarray(target).reshape(-1, len(self.position))
-            if target.size
-            else np.empty((0, 0))
-        )
+        """The order for each of ``(item,)`` or ``(whose, item)`` targets."""
+        targets = np.array(target, order="C", ndmin=2)
         return _quantities(targets, *self[1:]).reshape(target.shape)
 
 

@@ -192,11 +192,10 @@ def _deposit(
         flat = not end - start > 1e-9
         density = 0.0 if flat else 1 / (end - start)
         # What lies beyond the bounds is a point mass on them.
-        under = (
-            (1.0 if end <= 0 or top == 0 else 0.0)
-            if flat or top == 0
-            else min(max(-start * density, 0.0), 1.0)
-        )
+        if flat or top == 0:
+            under = 1.0 if end <= 0 or top == 0 else 0.0
+        else:
+            under = min(max(-start * density, 0.0), 1.0)
         over = 1 - under if flat else min(max((end - top) * density, 0.0), 1 - under)
         if under:
             _share(masses, cell, under, 0.0, shares)

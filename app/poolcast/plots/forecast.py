@@ -55,14 +55,10 @@ def draw(title: str, fan: Fan | None, spread: Spread | None, form: Format) -> by
 def _headline(spread: Spread) -> str:
     verdict = spread.disagreement
     if verdict.median_in_gap:
-        between = (
-            "no member expects"
-            if all(not low <= spread.band[1] <= high for low, _, high in spread.members.values())
-            else "no camp expects"
-        )
-        return (
-            f"{verdict.kind.capitalize()}: {between} the combined median, {number(spread.band[1])}"
-        )
+        median = spread.band[1]
+        expected = any(low <= median <= high for low, _, high in spread.members.values())
+        between = "no camp expects" if expected else "no member expects"
+        return f"{verdict.kind.capitalize()}: {between} the combined median, {number(median)}"
     return {
         "consensus": "Consensus: the members agree",
         "spread": "Spread: the members differ by more than their own doubt",

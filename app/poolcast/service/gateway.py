@@ -28,11 +28,8 @@ class Gateway:
         self._site, self._endpoints, self._worker = site, endpoints, worker
         self._routes = pages | set(endpoints)
         keys = worker.settings.api_keys
-        self._keys = (
-            None
-            if keys is None
-            else [_digest(key.encode()) for key in keys.split(",") if key.strip()]
-        )
+        digests = [_digest(key.encode()) for key in (keys or "").split(",") if key.strip()]
+        self._keys = None if keys is None else digests
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

@@ -129,15 +129,10 @@ def _match_series(
         return series, np.zeros(table.frame.height, np.int64), pairs
     firsts = np.unique(series.index, return_index=True)[1]
     theirs, their_firsts = group(pl.DataFrame([ids(table, name) for name in pairs.values()]))
-    columns = [
-        pl.concat(
-            [
-                as_text(keys.frame[key].gather(firsts)),
-                as_text(ids(table, name).gather(their_firsts)),
-            ]
-        )
-        for key, name in pairs.items()
-    ]
+    columns = []
+    for key, name in pairs.items():
+        distinct = (keys.frame[key].gather(firsts), ids(table, name).gather(their_firsts))
+        columns.append(pl.concat(map(as_text, distinct)))
     return series, group(pl.DataFrame(columns))[0][len(firsts) :][theirs], pairs
 
 

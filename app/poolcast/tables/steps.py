@@ -100,13 +100,12 @@ def find_items(keys: Table, columns: TimeColumns) -> Items:
     faults: dict[int, str] = {}
     for at in np.flatnonzero(steps[rows] != expected).tolist():
         step = steps[rows[at]]
-        found = (
-            "a step is blank"
-            if step == NO_STEP
-            else f"step {step} comes twice"
-            if step < expected[at]
-            else f"step {expected[at]} is missing"
-        )
+        if step == NO_STEP:
+            found = "a step is blank"
+        elif step < expected[at]:
+            found = f"step {step} comes twice"
+        else:
+            found = f"step {expected[at]} is missing"
         faults.setdefault(int(item_of[rows[at]]), found)
     return Items(
         identity[firsts] if identity.width else pl.DataFrame(height=1), rows, starts, faults
