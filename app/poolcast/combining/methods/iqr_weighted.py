@@ -33,7 +33,7 @@ def _capped_softmax(
     scores, powers = np.empty((members, lanes)), np.empty((members, lanes))
     for member in range(members):
         for lane in range(lanes):
-            score = 1 / (widths[member, lane] + _SMALLEST_WIDTH) / temperature
+            score = 1 / ((widths[member, lane] + _SMALLEST_WIDTH) * temperature)
             scores[member, lane] = pick(given[member, lane] > 0, score, -np.inf)
     caps, left = np.empty(lanes), np.ones(lanes)
     for lane in range(lanes):
@@ -84,11 +84,15 @@ def _exponentiate(scores: Floats, powers: Floats, total: Floats) -> None:
 
 @inline
 def _exp(x: float) -> float:
-    """``exp(x)`` for ``x <= 0``, to about 1e-12. Unlike the C library's, it vectorises."""
-    small = greater(x, -800.0) * (1 / 1024)
-    power = 1.0
-    for term in range(12, 0, -1):
-        power = 1 + power * (small * (1 / term))
+    """``exp(x)`` for ``x <= 0``, to 1e-10 or better down to -400. Unlike libm's, it vectorises."""
+    s = greater(x, -800.0) * (1 / 1024)
+    # Taylor's series in pairs of terms, which the processor works on side by side.
+    s2 = s * s
+    s4 = s2 * s2
+    low = (1 + s) + s2 * (1 / 2 + s * (1 / 6))
+    middle = (1 / 24 + s * (1 / 120)) + s2 * (1 / 720 + s * (1 / 5040))
+    high = (1 / 40320 + s * (1 / 362880)) + s2 * (1 / 3628800 + s * (1 / 39916800))
+    power = low + s4 * (middle + s4 * high)
     for _ in range(10):
         power *= power
     return power
