@@ -170,7 +170,7 @@ def test_validation_never_learns_from_after_its_origin():
 
 def test_a_recipe_is_not_scored_on_its_own_dates_unless_asked():
     past = good_and_bad(10, 20)
-    recipe = fit(*past, until="12")
+    recipe = fit(*past, until=12)
     with pytest.raises(PoolcastError, match="after=12"):
         evaluate(*past, recipe=recipe)
     assert by_name(evaluate(*past, recipe=recipe, after="12"))["recipe"].n == 80

@@ -64,8 +64,10 @@ def combine(
     names = tuple(map(str, range(members) if names is None else names))
     _require(len(names) == members, "names", f"{len(names)} names for {members} members")
     _require(errors in ("raise", "report"), "errors", f"{quote(errors)} is not raise or report")
-    weights = options.get("weights")
-    if weights is not None and not hasattr(weights, "keys"):
+    weights: Any = options.get("weights")
+    if hasattr(weights, "items"):  # a pandas Series too
+        options["weights"] = {str(name): weight for name, weight in weights.items()}
+    elif weights is not None:
         _require(
             np.shape(weights) == (members,), "weights", f"not one for each of {members} members"
         )
@@ -132,8 +134,8 @@ class CombinedArrays:
         self._combined, self._report, self._shape = combined, combined.report, shape
         plan = combined.report.plan
         self.method = plan.method
-        self.levels = plan.output_levels
-        self.extrapolated = plan.extrapolated
+        self.levels = list(plan.output_levels)
+        self.extrapolated = list(plan.extrapolated)
         self.names = combined.report.names
         self.quantiles: Floats = self._shaped(combined.quantiles)
         """``(..., level)``, in the order of ``levels``."""

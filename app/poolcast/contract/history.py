@@ -1,10 +1,11 @@
 """The options of evaluating and fitting, which both learn from past forecasts and actuals."""
 
 from collections.abc import Mapping
+from datetime import date
 from typing import Annotated, Any, Literal, Self
 
 from msgspec import Raw, Struct
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from poolcast.contract.combining import inline_recipe
 from poolcast.contract.messages import about
@@ -14,6 +15,9 @@ from poolcast.contract.recipe import Recipe
 from poolcast.contract.tables import Reading, Timeline
 
 Positive = Annotated[int, Field(ge=1, le=1_000_000)]
+Moment = Annotated[
+    str, BeforeValidator(lambda given: str(given) if isinstance(given, date | int) else given)
+]
 Metric = Literal[
     "mwql",
     "nmae",
@@ -66,7 +70,7 @@ class Evaluating(Policy, Past):
     recipe: Name | Recipe | None = None
     """A recipe to score beside the members and the methods."""
 
-    after: str | None = None
+    after: Moment | None = None
     """Score only dates after this one, such as a recipe's last date."""
 
     allow_fitted_dates: bool = False
@@ -131,7 +135,7 @@ class Fitting(Past):
     window: Positive | None = None
     """Learn from only this many of the latest origins, for data that drifts."""
 
-    until: str | None = None
+    until: Moment | None = None
     """Use only actuals up to this date, keeping later ones for evaluation."""
 
     cover: Positive | None = None

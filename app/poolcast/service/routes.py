@@ -25,7 +25,7 @@ from poolcast.tables.table import Source
 def combine_one(call: Call) -> Reply:
     """Validate the members, pool their quantiles, and say who took part and whether they agree.
 
-    Choose an image as the response's media type for a picture of the answer.
+    For a picture of the answer, choose image/png as the media type under Responses.
     """
     if call.answer_type != JSON:
         return _picture(call, "combine")
@@ -50,7 +50,7 @@ def combine_table(call: Call) -> Reply:
 def order_one(call: Call) -> Reply:
     """Total each member over the cover, combine the totals, and order up to the service level.
 
-    Choose an image as the response's media type for a picture of the answer.
+    For a picture of the answer, choose image/png as the media type under Responses.
     """
     if call.answer_type != JSON:
         return _picture(call, "order")
@@ -110,7 +110,7 @@ def _history(
 
 _EVALUATE = RequestReader(RawPastRows, Evaluating, lambda options: options)
 _FIT = RequestReader(RawPastRows, Fitting, lambda options: options)
-_PICTURES = dict.fromkeys((SVG, PNG), uploads.FILE)
+_PICTURES = dict.fromkeys((PNG, SVG), uploads.FILE)
 _FORECASTS = "One table, or one for each member."
 _RECIPE = "A recipe's file, in place of a name in the query."
 _ACTUALS = "series, date, actual, and optionally stockout."

@@ -157,7 +157,8 @@ def _order_columns(orders: Orders, options: TableOrdering) -> list[pl.Series]:
     ]
     plan = orders.demand.report.plan
     asked = plan.options.output_levels is not None
-    beyond = [pl.Series(orders.extrapolated(), dtype=pl.String)]
+    own = [None if name in plan.extrapolated else name for name in orders.extrapolated()]
+    beyond = [pl.Series(own, dtype=pl.String)]
     beyond += [pl.repeat(name, size, eager=True) for name in plan.extrapolated]
     columns = {
         "order_quantity": pl.Series(orders.quantity).cast(

@@ -14,6 +14,7 @@ from poolcast.tables.keys import group
 from poolcast.tables.table import Table
 
 NO_STEP = -1
+_HOUR, _DAY = 3_600, 86_400
 
 
 class TimeColumns(NamedTuple):
@@ -49,11 +50,23 @@ def periods(*columns: pl.Series) -> list[pl.Series]:
             for each in columns
         )
         every = pl.concat(columns).drop_nulls().unique().sort()
+        if not monthly and _whole_days(every.to_numpy()):
+            columns = tuple((each - every[0] + _DAY // 2) // _DAY for each in columns)
+            every = pl.concat(columns).drop_nulls().unique().sort()
     if every.is_empty():
         return list(columns)
     # Period numbers count in ones unless all their gaps say otherwise.
     unit = int(np.gcd.reduce(np.diff(every.to_numpy()))) or 1
     return [(each - every[0]) // unit for each in columns]
+
+
+def _whole_days(seconds: Ints) -> bool:
+    """Whether the times are days apart, give or take the hour of a change to summer time."""
+    gaps = np.diff(seconds)
+    odd = (gaps + _HOUR) % _DAY - _HOUR
+    return bool(
+        len(gaps) and (gaps >= _DAY - _HOUR).all() and np.isin(odd, (-_HOUR, 0, _HOUR)).all()
+    )
 
 
 def read_steps(keys: Table, columns: TimeColumns, item_of: Ints) -> Ints:
