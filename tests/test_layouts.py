@@ -111,7 +111,9 @@ def test_the_result_is_the_kind_of_table_given():
 
 
 def test_a_table_without_keys_is_one_forecast():
-    result = combine_table(plain_table(TWO_CAMPS[None]).drop("series"), output_levels=[0.5, 0.95])
+    table = plain_table(TWO_CAMPS[None]).drop("series")
+    with pytest.warns(PoolcastNote, match="extrapolated"):
+        result = combine_table(table, output_levels=[0.5, 0.95])
     assert result.select("p50", "extrapolated", "disagreement_kind").rows() == [
         (114, "p95", "split")
     ]

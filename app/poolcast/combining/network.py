@@ -14,9 +14,12 @@ Network = tuple[Ints, Ints]
 """The pairs of rows to compare, and the row that then holds each rank."""
 
 
-@lru_cache(maxsize=64)
 def merging_network(runs: int, length: int = 1) -> Network:
     """Batcher's odd-even merges for ``runs`` sorted runs of ``length`` rows each."""
+    return (_few_large if runs * length > 4096 else _many_small)(runs, length)
+
+
+def _build(runs: int, length: int) -> Network:
     padded = 1 << (length - 1).bit_length()
     wires = np.full(padded << (runs - 1).bit_length(), -1)
     wires.reshape(-1, padded)[:runs, :length] = np.arange(runs * length).reshape(runs, length)
@@ -36,6 +39,10 @@ def merging_network(runs: int, length: int = 1) -> Network:
             gap //= 2
         padded *= 2
     return np.concatenate(pairs), wires[: runs * length].copy()
+
+
+# A network for the most members and levels takes some 40 MB.
+_many_small, _few_large = lru_cache(maxsize=64)(_build), lru_cache(maxsize=2)(_build)
 
 
 @kernel

@@ -42,7 +42,7 @@ def combine_keyed(
     combined.count(tally)
     errors = error_column(report, keys, tally)
     if plan.extrapolated:
-        tally.note(f"{', '.join(plan.extrapolated)} lie beyond the members' levels: extrapolated")
+        tally.note(f"extrapolated beyond the members' levels: {', '.join(plan.extrapolated)}")
     if options.output_layout == "hubverse":
         return _hubverse(keys, combined)
     columns = [pl.Series(*named) for named in zip(plan.labels, combined.quantiles, strict=True)]
