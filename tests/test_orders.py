@@ -117,6 +117,11 @@ def test_totals_equal_a_million_draws(days, correlation, upper):
     assert answer.expected_shortage == pytest.approx(shortage, rel=0.02, abs=0.02)
 
 
+def test_a_quantile_just_above_the_point_mass_at_zero():
+    answer = order([[SPARSE] * 14] * 2, review_period=14, correlation=0.9, service_level=0.3)
+    assert answer.target == pytest.approx(1.36, abs=0.05)  # from eight million draws
+
+
 @pytest.mark.parametrize("on_hand", [0, 150])
 def test_expected_shortage_and_leftover_are_integrals_of_the_curve(on_hand):
     answer = order([SKEWED - 5], min_members=1, service_level=0.3, on_hand=on_hand, upper_bound=160)

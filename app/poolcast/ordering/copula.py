@@ -35,7 +35,9 @@ class Copula(NamedTuple):
 @lru_cache(maxsize=16)
 def copula(levels: tuple[float, ...], correlation: float, steps: int) -> Copula:
     grid, own = Grid.of(levels), math.sqrt(1 - correlation)
-    regular = np.linspace(-_REACH, _REACH, math.ceil(2 * _REACH / min(0.125, own / 4)) + 1)
+    # Cells must be short beside a step's own spread, the more so as the steps move together.
+    cell = min(max(own / (4 + 8 * correlation), 0.0025), 0.125)
+    regular = np.linspace(-_REACH, _REACH, math.ceil(2 * _REACH / cell) + 1)
     edges = np.union1d(normal_cdf(regular), grid.levels)
     factor = _nodes(correlation, steps)
     weights = np.exp(-(factor**2) / 2)
