@@ -18,6 +18,7 @@ from poolcast.cli.files import (
     read_options,
 )
 from poolcast.combining.tally import Tally
+from poolcast.contract.errors import printable
 from poolcast.contract.evaluation import Evaluation
 from poolcast.contract.history import Evaluating, Fitting
 from poolcast.evaluation.summary import sections
@@ -81,7 +82,7 @@ def _show(report: Evaluation, console: Console) -> None:
 
 def _text(text: str) -> Text:
     """Names come from users' data, and must not steer the terminal."""
-    return Text("".join(each if each.isprintable() else " " for each in text))
+    return Text(printable(text))
 
 
 def fit(files: list[str], actuals: str, output: str, flags: dict[str, Any]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from poolcast.combining.curve import ANCHORS, Grid
 from poolcast.combining.kernel import Floats, Ints, greater, kernel, lesser
@@ -16,6 +17,9 @@ CALIBRATIONS: tuple[Literal["overall", "group", "fallback"] | None, ...] = (
     "group",
     "fallback",
 )
+
+ROUNDED_BELOW = 0.9
+"""Rounding p90 and beyond would undo the coverage that calibration gave them."""
 
 
 class Calibrator:
@@ -53,8 +57,10 @@ def width_of(curve: Floats, grid: Grid) -> Floats:
     return np.asarray(high - low)
 
 
-def to_whole_units(quantiles: Floats, ceiling: Floats, lower: float) -> Floats:
-    return np.minimum(np.maximum(quantiles.round(), lower), ceiling)
+def to_whole_units(quantiles: Floats, levels: ArrayLike, ceiling: Floats, lower: float) -> Floats:
+    """Round ``(level, lane)`` quantiles below ROUNDED_BELOW, up to its value, ``ceiling``."""
+    rounded = np.minimum(np.maximum(quantiles.round(), lower), ceiling)
+    return np.where(np.less(levels, ROUNDED_BELOW)[:, None], rounded, quantiles)
 
 
 @kernel

@@ -13,7 +13,7 @@ from poolcast.combining.disagreement import Verdict, judge
 from poolcast.combining.forecasts import Forecasts
 from poolcast.combining.kernel import Floats, Ints
 from poolcast.combining.methods import REWEIGHERS, pool
-from poolcast.combining.plan import ROUNDED_BELOW, Plan
+from poolcast.combining.plan import Plan
 from poolcast.combining.report import Report
 from poolcast.combining.screening import screen
 from poolcast.combining.tally import Tally
@@ -51,11 +51,10 @@ def finish(pooled: Floats, plan: Plan, forecasts: Forecasts, part: slice) -> tup
     if plan.output_is_final:
         return pooled, pooled[plan.to_output_and_median.near[-1]]
     read: Floats = plan.final_grid.read(pooled[None], plan.to_output_and_median)[0]
+    quantiles = read[: len(plan.labels)]
     if plan.whole_units:
-        for row, level in zip(read, plan.output_levels, strict=False):
-            if level < ROUNDED_BELOW:
-                row[:] = to_whole_units(row, read[-2], plan.grid.lower)
-    return read[: len(plan.labels)], read[-1]
+        quantiles = to_whole_units(quantiles, plan.output_levels, read[-2], plan.grid.lower)
+    return quantiles, read[-1]
 
 
 def combine_forecasts(

@@ -4,7 +4,7 @@ from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
-from poolcast.combining.calibration import Calibrator
+from poolcast.combining.calibration import ROUNDED_BELOW, Calibrator
 from poolcast.combining.curve import ANCHORS, Grid
 from poolcast.combining.forecasts import Forecasts
 from poolcast.combining.roster import Roster, build_roster
@@ -13,9 +13,6 @@ from poolcast.contract.errors import PoolcastError
 from poolcast.contract.levels import SMALLEST_LEVEL, evenly_spaced, label
 from poolcast.contract.options import Method
 from poolcast.contract.runtime import Runtime
-
-ROUNDED_BELOW = 0.9
-"""Rounding p90 and beyond would undo the coverage that calibration gave them."""
 
 
 class Plan:

@@ -56,6 +56,11 @@ def quote(text: object, limit: int = 60) -> str:
     return repr(shown if len(shown) <= limit else shown[:limit] + "…")
 
 
+def printable(text: object) -> str:
+    """A caller's text with nothing that would steer a terminal or that XML forbids."""
+    return "".join(each if each.isprintable() else " " for each in str(text))
+
+
 def quote_all(texts: Sequence[object], limit: int = 8) -> str:
     shown = ", ".join(map(quote, texts[:limit]))
     return f"{shown} and {len(texts) - limit} more" if len(texts) > limit else shown

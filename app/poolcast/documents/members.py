@@ -55,9 +55,8 @@ def pack(forecasts: Sequence[Forecast], shape: Shape, plan: Plan, runtime: Runti
     count, levels = len(forecasts) * (steps or 1), len(plan.grid.levels)
     runtime.check_size(count, len(names), levels)
     runtime.check("max_name_length", max(map(len, names), default=0), "a member's name")
-    members = [member for forecast in forecasts for member in forecast.members]
+    members = [member for each in forecasts for member in each.members * (steps or 1)]
     if steps:
-        members = [m for each in forecasts for step in range(steps) for m in each.members]
         rows = [_row(m, i // len(names) % steps) for i, m in enumerate(members)]
     else:
         rows = [member.quantiles if member.error is None else None for member in members]

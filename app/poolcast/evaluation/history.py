@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from poolcast.combining.calibration import Calibrator
 from poolcast.combining.forecasts import Forecasts
 from poolcast.combining.kernel import Flags, Floats, Ints
 from poolcast.combining.plan import Plan
@@ -88,10 +89,15 @@ class History:
 
     def grouped_for(self, plan: Plan) -> Forecasts:
         """The forecasts, each with its group in the plan's calibration."""
-        if not (plan.calibrator and plan.calibrator.by):
+        if not plan.calibrator:
             return self.forecasts
-        index, names = self.groups(plan.calibrator.by)
-        return replace(self.forecasts, groups=plan.calibrator.rows_of(names)[index])
+        return replace(self.forecasts, groups=self.correction_rows(plan.calibrator))
+
+    def correction_rows(self, calibrator: Calibrator) -> Ints:
+        if not calibrator.by:
+            return np.zeros(len(self.step), np.int64)
+        index, names = self.groups(calibrator.by)
+        return calibrator.rows_of(names)[index]
 
     def runs(self, cover: int) -> Ints:
         """``(item, step)``: the rows of steps 1 to ``cover``, by series and then origin."""

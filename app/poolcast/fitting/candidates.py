@@ -55,9 +55,8 @@ class Candidate(NamedTuple):
 def candidates(history: History, options: Fitting, *, can_multiply: bool) -> Iterator[Candidate]:
     """Everything that the options leave open, the plainest first."""
     several = len(history.forecasts.names) > 1
-    methods = (
-        [options.method] if options.method else methods_for(history.levels)[: 5 if several else 1]
-    )
+    every = methods_for(history.levels)
+    methods = [options.method] if options.method else every if several else every[:1]
     weighable: list[Method] = [options.method] if options.method else ["quantile_mean", "mixture"]
     pools = [Pool(method, "equal") for method in methods]
     if (several and options.weights is None) or options.weighting != "auto":
@@ -149,10 +148,7 @@ class Learner:
 
     def corrected(self, calibration: Calibration, curve: Floats, later: History) -> Floats:
         calibrator = Calibrator(calibration, self.plan.grid, tails=False)
-        if not calibration.by:
-            return calibrator.apply(curve, np.zeros(curve.shape[1], np.int64))
-        index, names = later.groups(calibration.by)
-        return calibrator.apply(curve, calibrator.rows_of(names)[index])
+        return calibrator.apply(curve, later.correction_rows(calibrator))
 
     def recipe(self, candidate: Candidate) -> Recipe:
         recipe, calibration = self.weighted(candidate.pool), None

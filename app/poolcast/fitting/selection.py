@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from poolcast.combining.calibration import to_whole_units
+from poolcast.combining.calibration import ROUNDED_BELOW, to_whole_units
 from poolcast.combining.kernel import Flags, Floats, Ints
-from poolcast.combining.plan import ROUNDED_BELOW
 from poolcast.contract.recipe import Trial, Validation
 from poolcast.contract.runtime import Runtime
 from poolcast.evaluation.history import History
@@ -54,8 +53,7 @@ def predictions(
             for candidate in alike:
                 if candidate.whole_units:
                     ceiling = grid.read(curve[None], grid.stencil([ROUNDED_BELOW]))[0]
-                    rounded = to_whole_units(curve, ceiling, grid.lower)
-                    yield candidate, np.where(grid.levels[:, None] < ROUNDED_BELOW, rounded, curve)
+                    yield candidate, to_whole_units(curve, levels, ceiling, grid.lower)
                 else:
                     yield candidate, curve
 

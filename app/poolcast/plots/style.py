@@ -9,6 +9,8 @@ from typing import Any, Literal
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
+from poolcast.contract.errors import printable
+
 Format = Literal["svg", "png"]
 
 # Okabe and Ito's palette, which survives colour blindness. Labels never rely on it alone.
@@ -51,7 +53,7 @@ def colour(index: int) -> str:
 
 def shown(name: object, limit: int = 28) -> str:
     """A caller's text, short enough for a label and with nothing that XML forbids."""
-    text = "".join(each if each.isprintable() else " " for each in str(name))
+    text = printable(name)
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 

@@ -15,7 +15,7 @@ from poolcast.tables import headers
 from poolcast.tables.cells import as_text, ids, numbers, times
 from poolcast.tables.formats import read_table
 from poolcast.tables.keys import describe, group, pair_columns
-from poolcast.tables.panel import read_panel
+from poolcast.tables.panel import read_panel, wanted_levels
 from poolcast.tables.steps import TimeColumns, periods, read_steps, time_columns
 from poolcast.tables.table import Expected, Reader, Source, Table, fold
 
@@ -27,8 +27,8 @@ _NEEDS = "a date column and an actual column"
 def read_history(
     sources: Sequence[Source], actuals: Source, options: Past, reader: Reader
 ) -> History:
-    wanted = sorted(options.levels) if "levels" in options.model_fields_set else None
-    panel = read_panel(sources, options, wanted, reader)
+    wanted = wanted_levels(options)
+    panel = read_panel(sources, options, wanted and sorted(wanted), reader)
     keys, columns = panel.keys, time_columns(panel.keys, options)
     table = read_table(actuals, Expected(partial(_is_header, options), _NEEDS), reader)
     date_column = table.find(filter(None, [columns.date, *headers.DATE]))

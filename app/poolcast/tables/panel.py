@@ -14,6 +14,7 @@ from poolcast.combining.forecasts import Forecasts
 from poolcast.combining.kernel import Floats, Ints
 from poolcast.combining.plan import Plan
 from poolcast.contract.errors import PoolcastError, quote
+from poolcast.contract.options import Pooling
 from poolcast.contract.tables import Reading, TableCombining, TableOrdering
 from poolcast.tables import headers
 from poolcast.tables.cells import as_text, ids, numbers
@@ -79,7 +80,7 @@ def read_planned(
     return panel, plan_at(panel.levels, options)
 
 
-def wanted_levels(options: TableCombining | TableOrdering) -> list[float] | None:
+def wanted_levels(options: Pooling) -> list[float] | None:
     return options.levels if "levels" in options.model_fields_set else None
 
 
