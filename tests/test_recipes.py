@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import ndtri
 
-from poolcast import Client, PoolcastError, Recipe, combine, fit
+from poolcast import Client, PoolcastError, Recipe, combine, fit, order
 from tests.support import DATA, ROOT, history, normal, run, serving, table_of
 
 SAMPLE = DATA / "recipe_v1.json"
@@ -28,6 +28,14 @@ def test_version_1_keeps_its_results():
     p95 = 25 + 20 * ndtri(0.95) / ndtri(0.9) + 0.3 * 38
     assert combined(recipe=SAMPLE, output_levels=[0.95]).quantiles == pytest.approx([p95])
     assert Recipe.of(STORED).stored() == STORED
+
+
+def test_step_is_recognised_in_any_case():
+    by_step = STORED["calibration"] | {
+        "by": "Step",
+        "groups": {"1": STORED["calibration"]["overall"]},
+    }
+    assert order(MEMBERS, recipe=STORED | {"calibration": by_step}).calibration == "group"
 
 
 def test_the_committed_schema_is_current_and_fits():

@@ -26,6 +26,7 @@ class Calibrator:
     def __init__(self, calibration: Calibration, members: Grid, *, tails: bool) -> None:
         """Without ``tails`` it keeps to the members' levels, whose results are the same."""
         self.by, self._offset = calibration.by, calibration.offset
+        self.by_step = (calibration.by or "").casefold() == "step"
         self._additive = calibration.scale == "additive"
         beyond = members.beyond(calibration.levels)
         kept = ~beyond | tails

@@ -64,7 +64,7 @@ def pack(forecasts: Sequence[Forecast], shape: Shape, plan: Plan, runtime: Runti
     values = np.zeros((count, len(names), levels))
     packed = Forecasts(names, values, np.zeros(values.shape[:2], np.uint8), {})
     if plan.calibrator and plan.calibrator.by:
-        by_step = steps and plan.calibrator.by == "step"
+        by_step = steps and plan.calibrator.by_step
         groups = [
             step + 1 if by_step else each.group for each in forecasts for step in range(steps or 1)
         ]

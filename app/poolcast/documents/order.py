@@ -69,7 +69,7 @@ def answer_orders(
     for cover, policies in by_cover.items():
         chosen = [items[i] for i in policies]
         packed = pack(chosen, (names, steps and cover), plan, runtime)
-        if plan.calibrator and plan.calibrator.by == "step" and not steps:
+        if plan.calibrator and plan.calibrator.by_step and not steps:
             packed.groups = plan.calibrator.rows_of([1] * len(chosen))
         terms = Terms.of(list(policies.values()))
         orders = order_items(packed, cover, terms, plan, options.correlation, runtime)

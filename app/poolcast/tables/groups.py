@@ -16,7 +16,7 @@ def group_rows(keys: Table, plan: Plan, steps: Ints | None = None) -> Ints | Non
     """None if the recipe has no groups or the table does not give them: all then fall back."""
     if not (plan.calibrator and plan.calibrator.by):
         return None
-    if plan.calibrator.by.casefold() != "step":
+    if not plan.calibrator.by_step:
         if not (column := keys.find([plan.calibrator.by])):
             return None
         values = as_text(keys.frame[column]).fill_null("")
