@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import polars as pl
-from tests.support import shared
+from tests.support import by_name, shared
 from tests.test_fit import halves
 from tests.test_layouts import against_published
 
@@ -39,6 +39,18 @@ def tables(name, forecasts="forecasts"):
     return [pl.read_parquet(shared(f"{name}/{part}.parquet")) for part in (forecasts, "actuals")]
 
 
+def default_pool():
+    heading("Three Granite members", "Data", "Method", "p10-p90 holds", "p90 holds", "mwql")
+    for name in DEMAND:
+        every, actuals = tables(name)
+        granite = every.filter(pl.col("member").str.contains(r"_r\d"))
+        scores = by_name(poolcast.evaluate(granite, actuals, crossing="sort"))
+        for method in ("linear_pool", "guarded_pool"):
+            own = scores[method]
+            held = own.calibration.coverage["p90"].rate
+            row(name, method, f"{own.coverage_80:.1%}", f"{held:.1%}", f"{own.mwql:.4f}")
+
+
 def orders():
     heading("Real totals under the 95% target", "Data", "Cover", "Covered")
     for name, cover in DEMAND.items():
@@ -61,7 +73,7 @@ def recipes():
     columns = (
         "Data",
         "Members",
-        "mwql ÷ the default pool's",
+        "mwql ÷ linear_pool's",
         "÷ the earlier best member's",
         "p90 holds",
     )
@@ -89,5 +101,6 @@ def main():
     if not (ROOT.parent / "shared" / "data").exists():
         return print("\nThe real data sets are not here, so accuracy is not measured.")
     published()
+    default_pool()
     orders()
     recipes()

@@ -49,7 +49,7 @@ def main():
         "Its time",
         "Speed-up",
     )
-    for method in ("linear_pool", "mixture"):
+    for method in ("guarded_pool", "linear_pool", "mixture"):
         mine = ours(values, method)
         row(method, duration(mine), "numpy.quantile", duration(bare), f"{bare / mine:.1f}×")
     for method, rival in rivals.items():
@@ -62,7 +62,7 @@ def main():
 
     sizes = (3, 9, 23, 99)
     heading(
-        "Speed-up over numpy.quantile: linear_pool (mixture)",
+        "Speed-up over numpy.quantile: guarded_pool (mixture)",
         "Members",
         *[f"{n} levels" for n in sizes],
     )
@@ -72,6 +72,6 @@ def main():
             values = demand(6_000_000 // (members * size), members, size)
             bare = numpy_quantile(values)
             cells.append(
-                f"{bare / ours(values, 'linear_pool'):.1f} ({bare / ours(values, 'mixture'):.1f})"
+                f"{bare / ours(values, 'guarded_pool'):.1f} ({bare / ours(values, 'mixture'):.1f})"
             )
         row(members, *cells)

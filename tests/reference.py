@@ -46,3 +46,14 @@ def weighted_pool(members, weights, level):
     size = 1 / np.sum(mass**2)
     window = np.clip(np.r_[0, np.cumsum(mass)] * size - (size - 1) * level, 0, 1)
     return members.ravel()[order] @ np.diff(window)
+
+
+def guarded_pool(members):
+    """At the members' own levels, from ``(..., member, level)``."""
+    members = np.asarray(members, float)
+    levels = np.arange(1, members.shape[-1] + 1) / (members.shape[-1] + 1)
+    sample = members.reshape(*members.shape[:-2], -1)
+    pooled = np.moveaxis(np.quantile(sample, levels, axis=-1), 0, -1)
+    median = np.median(members, axis=-2)
+    guarded = np.where(levels > 0.5, np.maximum(pooled, median), np.minimum(pooled, median))
+    return np.where(levels == 0.5, pooled, guarded)

@@ -19,7 +19,14 @@ ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests" / "data"
 DECILES = np.arange(1, 10) / 10
 LABELS = [f"p{percent}" for percent in range(10, 100, 10)]
-METHODS = ["linear_pool", "mixture", "quantile_mean", "quantile_median", "iqr_weighted"]
+METHODS = [
+    "guarded_pool",
+    "linear_pool",
+    "mixture",
+    "quantile_mean",
+    "quantile_median",
+    "iqr_weighted",
+]
 POOLCAST = [sys.executable, "-m", "poolcast"]
 
 

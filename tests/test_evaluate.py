@@ -116,7 +116,7 @@ def test_participation_tells_what_a_member_adds_and_costs():
     b = scores["B"].participation
     assert b.costs == {"seconds": 1.5}
     assert (b.pool_mwql, b.pool_mwql_without) == pytest.approx(
-        (scores["linear_pool"].mwql, scores["A"].mwql)
+        (scores["guarded_pool"].mwql, scores["A"].mwql)
     )
 
 

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from poolcast import PoolcastError, PoolcastNote, combine, combine_table
+from tests.reference import guarded_pool
 from tests.support import (
     DATA,
     DECILES,
@@ -25,7 +26,7 @@ EXPORTS = DATA / "exports"
 VALUES = np.sort(np.random.default_rng(0).gamma(3, 10, (5, 3, 9)))
 PLAIN = plain_table(VALUES)
 LONG = PLAIN.unpivot(LABELS, index=["series", "member"], variable_name="level")
-POOLED = np.quantile(VALUES.reshape(5, -1), DECILES, axis=1).T
+POOLED = guarded_pool(VALUES)
 
 
 def granite_lists(name):
@@ -43,8 +44,8 @@ def statsforecast(model):
 def test_statsforecast():
     table = table_of(run("combine", EXPORTS / "statsforecast_levels.csv"))
     assert table.columns[:3] == ["unique_id", "ds", "p10"]
-    both = np.hstack([statsforecast("SeasonalNaive"), statsforecast("AutoETS")])
-    assert_allclose(quantiles_in(table), np.quantile(both, DECILES, axis=1).T)
+    both = np.stack([statsforecast("SeasonalNaive"), statsforecast("AutoETS")], axis=1)
+    assert_allclose(quantiles_in(table), guarded_pool(both))
 
 
 @pytest.mark.parametrize("ending", ["pipeline.csv", "forecastresult.json"])
@@ -53,7 +54,7 @@ def test_granite_files_are_members_named_after_them(ending):
     table = table_of(run("combine", *[EXPORTS / f"granite_{name}_{ending}" for name in names]))
     assert table["step"].to_list() == ["1", "2", "3"] * 3
     assert table["members"][0].startswith("granite_flowstate_r1_")
-    expected = np.quantile(np.hstack(list(map(granite_lists, names))), DECILES, axis=1).T
+    expected = guarded_pool(np.stack(list(map(granite_lists, names)), axis=1))
     assert_allclose(quantiles_in(table), expected)
 
 
@@ -66,7 +67,7 @@ def test_files_of_different_libraries_line_up():
     assert "steps were dated" in result.stderr
     rows = [pd.read_csv(files[i]).iloc[:, -9:] for i in (0, 3)] + [granite_lists("ttm_r3")]
     rows += [statsforecast("SeasonalNaive"), statsforecast("AutoETS")]
-    assert_allclose(quantiles_in(table), np.quantile(np.hstack(rows), DECILES, axis=1).T)
+    assert_allclose(quantiles_in(table), guarded_pool(np.stack(rows, axis=1)))
 
 
 def test_autogluon_frames_keep_their_index_as_keys():

@@ -28,7 +28,9 @@ def test_two_camp_example(options, expected):
     assert_allclose(combine(TWO_CAMPS, **options).quantiles[[0, 4, 8]], expected, atol=5e-5)
 
 
-@pytest.mark.parametrize("method", [method for method in METHODS if method != "mixture"])
+@pytest.mark.parametrize(
+    "method", ["linear_pool", "quantile_mean", "quantile_median", "iqr_weighted"]
+)
 def test_granite_reference(method):
     assert len(GRANITE) == 41
     for case in GRANITE:
@@ -44,6 +46,7 @@ def test_unweighted_methods_equal_numpy_on_ragged_members(size):
     present[:, :2] = True
     levels = np.arange(1, size[1] + 1) / (size[1] + 1)
     rivals = {
+        "guarded_pool": reference.guarded_pool,
         "linear_pool": lambda kept: np.quantile(kept, levels),
         "quantile_mean": lambda kept: kept.mean(axis=0),
         "quantile_median": lambda kept: np.median(kept, axis=0),
@@ -59,7 +62,8 @@ def test_weighted_pool_follows_its_formula():
     for count in range(2, 9):
         values, weights = np.sort(rng.integers(0, 30, (count, 9))), rng.random(count)
         expected = [reference.weighted_pool(values, weights, level) for level in DECILES]
-        assert_allclose(combine(values, weights=weights).quantiles, expected, atol=1e-10)
+        ours = combine(values, weights=weights, method="linear_pool").quantiles
+        assert_allclose(ours, expected, atol=1e-10)
 
 
 def test_a_vanishing_weight_fades_out():
@@ -160,9 +164,10 @@ def test_levels_may_come_in_any_order_and_with_float_noise():
     assert_allclose(result.quantiles, np.quantile(TWO_CAMPS, DECILES)[::-1])
 
 
-def test_linear_pool_refuses_uneven_levels():
+@pytest.mark.parametrize("method", ["guarded_pool", "linear_pool"])
+def test_the_pools_refuse_uneven_levels(method):
     with pytest.raises(PoolcastError, match="method=mixture"):
-        combine([[1, 2, 3], [2, 3, 4]], levels=THREE, method="linear_pool")
+        combine([[1, 2, 3], [2, 3, 4]], levels=THREE, method=method)
 
 
 @pytest.mark.parametrize("method", METHODS)

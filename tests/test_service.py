@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from poolcast.contract.combining import Combining
 from poolcast.service.routes import OPERATIONS
-from tests.support import DECILES, LABELS, METHODS, ROOT, TWO_CAMPS, members, shared
+from tests.reference import guarded_pool
+from tests.support import LABELS, METHODS, ROOT, TWO_CAMPS, members, shared
 
 JSON = {"content-type": "application/json"}
 REQUEST = {"id": "part-7", "members": members(TWO_CAMPS)}
@@ -27,7 +28,7 @@ def test_two_camp_example(http):
     score = pytest.approx(0.988, abs=5e-4)
     assert http.post("/v1/combine", json=REQUEST).json() == {
         "id": "part-7",
-        "method": "linear_pool",
+        "method": "guarded_pool",
         "quantiles": dict(zip(LABELS, [83.5, 85, 87, 89, 114, 139, 141, 143, 144.5], strict=True)),
         "extrapolated": [],
         "members": {
@@ -173,7 +174,7 @@ def test_every_real_bakery_forecast_goes_through(http):
     table = pl.read_parquet(shared("bakery_daily/forecasts.parquet"))
     values = table.sort("series", "origin", "step").select(LABELS).to_numpy().reshape(-1, 6, 9)
     answers = [http.post("/v1/combine", json={"members": members(rows)}).json() for rows in values]
-    expected = np.quantile(values.reshape(6048, -1).astype(float), DECILES, axis=1).T
+    expected = guarded_pool(values)
     np.testing.assert_allclose(
         [list(a["quantiles"].values()) for a in answers], expected, atol=1e-9
     )

@@ -11,7 +11,7 @@ from poolcast.combining.roster import Roster, build_roster
 from poolcast.contract.combining import Combining
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.levels import SMALLEST_LEVEL, evenly_spaced, label
-from poolcast.contract.options import Method
+from poolcast.contract.options import NEED_EVEN_LEVELS, Method
 from poolcast.contract.runtime import Runtime
 
 
@@ -24,7 +24,7 @@ class Plan:
         self.bounded = lower is not None or upper is not None
         bounds = (-np.inf if lower is None else lower, np.inf if upper is None else upper)
         self.grid = Grid.of(levels, *bounds)
-        self.method = _choose_method(options.method, levels)
+        self.method = _choose_method(options)
 
         self.output_levels = options.output_levels or options.levels
         self.labels = [label(level) for level in self.output_levels]
@@ -41,9 +41,11 @@ class Plan:
             tails = bool(self.grid.beyond([*wanted, *ANCHORS]).any())
             self.calibrator = Calibrator(recipe.calibration, self.grid, tails=tails)
 
-        # A mixture is solved at the very levels needed; other methods combine on the members' grid.
+        # Two methods are worked out at the very levels needed; the others at the members' own.
         self.pooled_grid = self.grid
-        if self.method == "mixture":
+        needed = self.calibrator.grid.levels.tolist() if self.calibrator else wanted
+        off_the_grid = not set(needed) <= set(levels)
+        if self.method == "mixture" or (self.method == "guarded_pool" and off_the_grid):
             solved = sorted({*wanted, 0.25} if len(set(wanted)) < 2 else set(wanted))
             self.pooled_grid = self.calibrator.grid if self.calibrator else Grid.of(solved, *bounds)
         self.final_grid = self.calibrator.grid if self.calibrator else self.pooled_grid
@@ -76,14 +78,19 @@ class Plan:
         return roster
 
 
-def _choose_method(asked: Method | None, levels: list[float]) -> Method:
-    even = evenly_spaced(levels)
-    if asked == "linear_pool" and not even:
+def _choose_method(options: Combining) -> Method:
+    asked, even = options.method, evenly_spaced(sorted(options.levels))
+    if asked in NEED_EVEN_LEVELS and not even:
         raise PoolcastError.of(
             "uneven_levels",
             "`method`",
-            "linear_pool treats all values as one sample, which needs the k levels i/(k + 1), "
+            f"{asked} treats all values as one sample, which needs the k levels i/(k + 1), "
             "such as 0.1 … 0.9",
             "Use `method=mixture`, which takes any levels",
         )
-    return asked or ("linear_pool" if even else "mixture")
+    if asked:
+        return asked
+    if not even:
+        return "mixture"
+    # In recipe format 1, naming no method means linear_pool.
+    return "linear_pool" if options.recipe else "guarded_pool"

@@ -18,7 +18,10 @@ from poolcast.contract.levels import DECILES, canonical, distinct
 
 LARGEST_VALUE = 1e100  # sums and squares of such values cannot overflow
 
-Method = Literal["linear_pool", "mixture", "quantile_mean", "quantile_median", "iqr_weighted"]
+Method = Literal[
+    "guarded_pool", "linear_pool", "mixture", "quantile_mean", "quantile_median", "iqr_weighted"
+]
+NEED_EVEN_LEVELS: tuple[Method, ...] = ("guarded_pool", "linear_pool")
 Level = Annotated[
     float, AfterValidator(canonical), Field(json_schema_extra={"minimum": 0, "maximum": 1})
 ]
@@ -91,7 +94,7 @@ class Pooling(Options):
     """How members are screened and combined."""
 
     method: Method | None = None
-    """How to combine. Default: linear_pool on evenly spaced levels such as 0.1 … 0.9, else
+    """How to combine. Default: guarded_pool on evenly spaced levels such as 0.1 … 0.9, else
     mixture; for orders, mixture."""
 
     levels: Annotated[Levels, Field(min_length=2)] = list(DECILES)

@@ -18,7 +18,7 @@ from poolcast.contract.combining import Combining
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.evaluation import Participation
 from poolcast.contract.levels import evenly_spaced
-from poolcast.contract.options import Method
+from poolcast.contract.options import NEED_EVEN_LEVELS, Method
 from poolcast.contract.recipe import Recipe
 from poolcast.contract.runtime import Runtime
 from poolcast.evaluation.history import History
@@ -36,7 +36,8 @@ class Entrant(NamedTuple):
 
 def methods_for(levels: Sequence[float]) -> list[Method]:
     """Those that take these levels, the default first."""
-    return [each for each in get_args(Method) if each != "linear_pool" or evenly_spaced(levels)]
+    even = evenly_spaced(levels)
+    return [each for each in get_args(Method) if even or each not in NEED_EVEN_LEVELS]
 
 
 def screened_members(forecasts: Forecasts, plan: Plan, runtime: Runtime) -> Floats:

@@ -1,6 +1,7 @@
 """The verdict: chosen on the earlier origins, and confirmed on the later ones."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from poolcast.evaluation.comparison import Losses
 
 
 def decide(metrics: Mapping[str, Losses], metric: str, clusters: Ints, gate: str | None) -> Verdict:
-    losses = metrics[metric]
+    losses = _without_twin(metrics[metric], gate)
     chosen, confirmed, text = _choose(losses, metric)
     clear = False
     if chosen and confirmed:
@@ -36,6 +37,19 @@ def decide(metrics: Mapping[str, Losses], metric: str, clusters: Ints, gate: str
         text += f" Other metrics rank differently: by {metric} the best is {leader}, but {others}."
     winner = chosen if confirmed else None
     return Verdict(metric, winner, chosen, clear, at_odds, text, winner == gate if gate else None)
+
+
+def _without_twin(losses: Losses, gate: str | None) -> Losses:
+    """The two pools share their median. Where nothing else tells them apart they are one
+    contender, or each would deny the other every win."""
+    kept, twin = ("guarded_pool", "linear_pool")
+    if gate == twin:
+        kept, twin = twin, kept
+    if kept not in losses.of or twin not in losses.of:
+        return losses
+    if not np.allclose(losses.of[kept], losses.of[twin], rtol=1e-12, atol=0, equal_nan=True):
+        return losses
+    return replace(losses, of={name: loss for name, loss in losses.of.items() if name != twin})
 
 
 def _choose(losses: Losses, metric: str) -> tuple[str | None, bool, str]:

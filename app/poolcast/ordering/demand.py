@@ -9,23 +9,25 @@ from poolcast.combining.curve import ANCHORS, Grid, area_under_cdf
 from poolcast.combining.forecasts import Forecasts
 from poolcast.combining.kernel import Codes, Flags, Floats, Ints, kernel
 from poolcast.combining.methods import pool
+from poolcast.combining.methods.guarded_pool import GuardedCurve
 from poolcast.combining.methods.mixture import mixture_quantiles
 from poolcast.combining.plan import Plan
 from poolcast.combining.report import Report
 from poolcast.combining.roster import Roster
 from poolcast.combining.screening import Block, admit, screen, shares_of
 from poolcast.combining.status import EXCLUDED
+from poolcast.ordering.copula import fine_grid
 from poolcast.ordering.totals import member_totals
 
 
-class Distribution(NamedTuple):
+class Curves(NamedTuple):
     """A mixture of curves. Any method but ``mixture`` gives a single one."""
 
     curves: Block
     grid: Grid
 
     @classmethod
-    def of_curve(cls, quantiles: Floats, grid: Grid, exists: Flags) -> "Distribution":
+    def of_curve(cls, quantiles: Floats, grid: Grid, exists: Flags) -> "Curves":
         curve = np.where(exists, quantiles, 0)[None]
         return cls(Block(curve, exists[None].astype(np.float64), exists * 1, True), grid)
 
@@ -37,6 +39,28 @@ class Distribution(NamedTuple):
         """``(2, lane)``: the expected units short and left over."""
         shares = shares_of(self.curves.weights)
         return _short_and_left(self.curves.values, shares, *self.grid, stock)
+
+
+class Guarded:
+    """Demand under ``guarded_pool``, which no curve through the members' levels describes."""
+
+    def __init__(self, members: Block, plan: Plan) -> None:
+        self._curve = GuardedCurve(members, plan)
+        self._grid, self._exists = plan.grid, members.counts > 0
+
+    def quantiles(self, levels: Floats) -> Floats:
+        if levels.shape[1] == 1:
+            return self._curve.at(levels.ravel())
+        return np.array([self._curve.at_each(row) for row in levels])
+
+    def short_and_left(self, stock: Floats) -> Floats:
+        grid = self._grid
+        fine = fine_grid(tuple(grid.levels.tolist()))._replace(lower=grid.lower, upper=grid.upper)
+        curve = Curves.of_curve(self._curve.at(fine.levels), fine, self._exists)
+        return curve.short_and_left(stock)
+
+
+Distribution = Curves | Guarded
 
 
 @kernel
@@ -98,10 +122,13 @@ class Demand:
         """Combine some of the members; also return the weights that the method used."""
         plan = plan or self.plan
         if plan.method == "mixture":
-            return Distribution(members, self.grid), members.weights
+            return Curves(members, self.grid), members.weights
         on_grid = self.grid.read(members.values, self.grid.stencil(plan.grid.levels))
-        quantiles, weights = pool(members._replace(values=on_grid), plan)
-        return Distribution.of_curve(quantiles, plan.grid, members.counts > 0), weights
+        members = members._replace(values=on_grid)
+        if plan.method == "guarded_pool":
+            return Guarded(members, plan), members.weights
+        quantiles, weights = pool(members, plan)
+        return Curves.of_curve(quantiles, plan.grid, members.counts > 0), weights
 
     def calibrated(self, pooled: Distribution, groups: Ints) -> Distribution:
         """Move the pooled demand by as much as calibration moves the total of the combined steps.
@@ -118,12 +145,12 @@ class Demand:
         before = plan.pooled_grid.read(pool(steps, plan)[0][None], plan.to_final)[0]
         after = plan.calibrator.apply(before, groups)
         if self._cover == 1:
-            return Distribution.of_curve(after, plan.final_grid, usable)
+            return Curves.of_curve(after, plan.final_grid, usable)
         both = steps._replace(values=np.stack([before, after]))
         used = np.array([usable, usable], np.float64)
         totals, fine = member_totals(both, self._cover, used, plan.final_grid, self._correlation)
         moved = np.sort(pooled.quantiles(fine.levels[:, None]) + totals[1] - totals[0], axis=0)
-        return Distribution.of_curve(moved.clip(fine.lower, fine.upper), fine, usable)
+        return Curves.of_curve(moved.clip(fine.lower, fine.upper), fine, usable)
 
     def anchors(self, tail_levels: Floats) -> Floats:
         """``(member, 4, lane)``: p10, p50, p90, and the quantile at each lane's own level."""

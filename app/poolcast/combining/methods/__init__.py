@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from poolcast.combining.kernel import Floats
+from poolcast.combining.methods.guarded_pool import guarded_pool
 from poolcast.combining.methods.iqr_weighted import narrowness_weights
 from poolcast.combining.methods.linear_pool import linear_pool
 from poolcast.combining.methods.mixture import mixture
@@ -15,6 +16,7 @@ from poolcast.combining.screening import Block
 from poolcast.contract.options import Method
 
 METHODS: dict[Method, Callable[[Block, Plan], Floats]] = {
+    "guarded_pool": guarded_pool,
     "linear_pool": linear_pool,
     "mixture": mixture,
     "quantile_mean": quantile_mean,
