@@ -18,7 +18,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 
 openapi: .venv/.runtime
-	$(BIN)/python -m poolcast.service.schema openapi
+	$(BIN)/python -m poolcast.service.app openapi
 
 # Needs wrk. ONLY=kernels runs one part.
 bench: .venv/.dev

@@ -15,7 +15,7 @@ import httpx
 import pytest
 
 from poolcast import Client
-from poolcast.service.settings import Settings
+from poolcast.contract.serving import Serving
 from tests.support import ROOT, TWO_CAMPS, free_port, members, serving, wait_until_ready
 
 NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
@@ -99,7 +99,7 @@ def test_killing_a_replica_loses_no_request(replicas):
 
 
 def test_a_body_past_the_limit_is_refused_as_the_service_would(server, tmp_path):
-    limit = Settings().max_body_bytes
+    limit = Serving().max_body_bytes
     conf = (ROOT / "deploy" / "nginx.conf").read_text()
     assert int(re.search(r"client_max_body_size (\d+)m", conf)[1]) * 2**20 == limit
     with proxying(tmp_path, server, server) as url:

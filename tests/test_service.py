@@ -7,9 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from poolcast.contract.combining import Combining
-from poolcast.service.routes import OPERATIONS
 from tests.reference import guarded_pool
-from tests.support import LABELS, METHODS, ROOT, TWO_CAMPS, members, shared
+from tests.support import LABELS, METHODS, TWO_CAMPS, members, shared
 
 JSON = {"content-type": "application/json"}
 REQUEST = {"id": "part-7", "members": members(TWO_CAMPS)}
@@ -178,24 +177,3 @@ def test_every_real_bakery_forecast_goes_through(http):
     np.testing.assert_allclose(
         [list(a["quantiles"].values()) for a in answers], expected, atol=1e-9
     )
-
-
-def test_the_committed_openapi_document_is_current(http):
-    committed = json.loads((ROOT / "openapi" / "openapi.json").read_text())
-    assert http.get("/openapi.json").json() == committed, "run make openapi"
-
-
-def test_every_field_is_described(http):
-    for name, schema in http.get("/openapi.json").json()["components"]["schemas"].items():
-        for field, shape in schema.get("properties", {}).items():
-            assert shape.get("description"), f"{name}.{field}"
-
-
-@pytest.mark.parametrize("operation", OPERATIONS, ids=lambda operation: operation.path)
-def test_every_example_runs_as_it_stands(http, operation):
-    for example in operation.examples.values():
-        body = example.value if isinstance(example.value, str) else json.dumps(example.value)
-        headers = {"content-type": example.media_type}
-        assert (
-            http.post(operation.path, content=body, headers=headers).status_code == example.status
-        )

@@ -47,7 +47,7 @@ def combine(
         Whether a forecast that cannot be combined raises ``PoolcastError``, or is reported in the
         result's ``failed`` with NaN for its quantiles.
     threads
-        Default: one for each processor.
+        Default: one for each core that the process may use.
     **options
         Those of ``POST /v1/combine``. ``weights`` may also be a list in the members' order.
 
@@ -85,7 +85,7 @@ def combine(
     if plan.calibrator and groups is not None:
         distinct, index = np.unique(np.broadcast_to(groups, shape), return_inverse=True)
         forecasts.groups = plan.calibrator.rows_of(distinct.tolist())[index.ravel()]
-    combined = combine_forecasts(forecasts, plan, Runtime(threads) if threads else Runtime())
+    combined = combine_forecasts(forecasts, plan, Runtime(threads))
     result = CombinedArrays(combined, tuple(shape))
     if errors == "raise" and combined.report.any_failed:
         failures = np.argwhere(result.failed)[:MAX_FAULTS].tolist()

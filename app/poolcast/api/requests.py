@@ -8,7 +8,9 @@ from poolcast.contract.encoding import Members, encode, listed
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.orders import Order
 from poolcast.contract.runtime import Runtime
-from poolcast.documents.order import order_one
+from poolcast.documents import combine as combining
+from poolcast.documents import order as ordering
+from poolcast.documents.single import read_single
 
 
 def order(members: Members, **options: Any) -> Order:
@@ -23,7 +25,8 @@ def order(members: Members, **options: Any) -> Order:
     >>> order(days, levels=[0.1, 0.5, 0.9], lead_time=3, on_hand=100, pack_size=12).order_quantity
     360
     """
-    return order_one(encode({"members": listed(members), **options}), Runtime(), Tally())
+    body = encode({"members": listed(members), **options})
+    return ordering.order_one(read_single(ordering.ONE, body, Runtime()), Runtime(), Tally())
 
 
 def plot(
@@ -43,7 +46,8 @@ def plot(
         )
     form: Literal["svg", "png"] = "png" if suffix == ".png" else "svg"
     body = encode({"members": listed(members), **options})
-    image = picture("order" if order else "combine", body, form, Runtime(), Tally())
+    single = read_single(ordering.ONE if order else combining.ONE, body, Runtime())
+    image = picture(single, form, Runtime(), Tally())
     if path:
         Path(path).write_bytes(image)
     return image

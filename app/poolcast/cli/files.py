@@ -11,7 +11,7 @@ from typing import IO, Any
 from poolcast.combining.tally import Tally
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.runtime import Runtime
-from poolcast.contract.text import AnyOptions, from_text
+from poolcast.contract.text import AnyOptions, as_json, from_text
 from poolcast.tables.cluster import parquet_sources
 from poolcast.tables.table import Reader, Source
 from poolcast.tables.weights import read_weights
@@ -93,7 +93,8 @@ class Destination:
 def read_options(model: type[AnyOptions], flags: Mapping[str, Any], tally: Tally) -> AnyOptions:
     """Parse the flags, reading those that name a file."""
     weights = flags.get("weights")
-    if weights and ("=" not in weights or os.path.isfile(weights)):  # noqa: PTH113
+    written_out = weights and ("=" in weights or as_json(weights) is not None)
+    if weights and (not written_out or os.path.isfile(weights)):  # noqa: PTH113
         reader = Reader(tally=tally, decimal=flags.get("decimal"))
         flags = {**flags, "weights": read_weights(open_source(weights), reader)}
     return from_text(model, Runtime().with_recipe(flags))

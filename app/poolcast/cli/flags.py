@@ -31,7 +31,7 @@ def as_flags(text: str) -> str:
     )
 
 
-def with_flags(model: type[Options], hidden: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+def with_flags(model: type[Options]) -> Callable[[Command], Command]:
     """Give a command a flag for each option. Those that were set reach its ``**flags``, as text."""
 
     def decorate(command: Command) -> Command:
@@ -46,7 +46,7 @@ def with_flags(model: type[Options], hidden: tuple[str, ...] = ()) -> Callable[[
                 raise typer.Exit(NOTHING_DONE) from None
 
         own = list(inspect.signature(command).parameters.values())[:-1]
-        flags = [_flag(model, name) for name in model.model_fields if name not in hidden]
+        flags = [_flag(model, name) for name in model.model_fields]
         run.__signature__ = inspect.Signature(own + flags)  # type: ignore[attr-defined]
         run.__annotations__ = {each.name: each.annotation for each in own + flags}
         return run
@@ -56,7 +56,7 @@ def with_flags(model: type[Options], hidden: tuple[str, ...] = ()) -> Callable[[
 
 def _flag(model: type[Options], name: str) -> inspect.Parameter:
     shape = shape_of(model, name)
-    about = as_flags(" ".join(shape["description"].split()))
+    about = as_flags(shape["description"])
     default, flag = shape.get("default"), "--" + name.replace("_", "-")
     if shape.get("type") == "boolean":
         switch = f"{flag}/--no-{flag[2:]}" if default else flag
@@ -64,8 +64,6 @@ def _flag(model: type[Options], name: str) -> inspect.Parameter:
     else:
         if "enum" in shape:
             about += f" One of: {', '.join(shape['enum'])}."
-        shown = ",".join(map(str, default)) if isinstance(default, list) else str(default)
-        about += "" if default is None else f" Default: {shown}."
         metavar = _METAVARS.get(shape.get("type", ""), "TEXT")
         annotation = Annotated[str | None, typer.Option(flag, help=about, metavar=metavar)]
     keyword = inspect.Parameter.KEYWORD_ONLY

@@ -16,6 +16,7 @@ from poolcast.contract.runtime import Runtime
 from poolcast.contract.tables import TableCombining, TableOrdering
 from poolcast.documents import combine, order
 from poolcast.documents.parsing import top_level_fields
+from poolcast.documents.single import SingleReader, read_single
 from poolcast.tables import cluster
 from poolcast.tables.combine import combine_tables
 from poolcast.tables.delimited import decode
@@ -33,8 +34,9 @@ class Job:
         items: str | None,
         flags: dict[str, Any],
     ) -> None:
-        self._operation, self._files, self._flags = operation, files, flags
+        self._files, self._flags = files, flags
         self._ordering = operation == "order"
+        self._reader: SingleReader = order.ONE if self._ordering else combine.ONE
         self._items = open_source(items) if items else None
         self._inputs, self._tally = inputs_of(flags, *files, items), Tally()
 
@@ -78,15 +80,17 @@ class Job:
         if self._items:
             fix = "Put each item's terms beside its members, or give the forecasts as a table"
             raise PoolcastError.of("invalid_option", "`items`", "the input is a JSON request", fix)
-        model = order.ONE.options if self._ordering else combine.ONE.options
-        return read_options(model, self._flags, self._tally)
+        flags: Options = read_options(self._reader.options, self._flags, self._tally)
+        return flags
 
     def _answer(self, request: bytes, runtime: Runtime) -> list[bytes]:
-        arguments = (request, runtime, self._tally, self._request_flags())
+        flags = self._request_flags()
         if "forecasts" in top_level_fields(request):
-            return (order.order_batch if self._ordering else combine.combine_batch)(*arguments)
-        answer = (order.order_one if self._ordering else combine.combine_one)(*arguments)
-        return [msgspec.json.encode(answer)]
+            answer_batch = order.order_batch if self._ordering else combine.combine_batch
+            return answer_batch(request, runtime, self._tally, flags)
+        answer_one = order.order_one if self._ordering else combine.combine_one
+        single = read_single(self._reader, request, runtime, flags)
+        return [msgspec.json.encode(answer_one(single, runtime, self._tally))]
 
     def _draw(self, sources: list[Source], request: bytes | None, form: Any) -> bytes:
         from poolcast.documents.pictures import picture  # Matplotlib is slow to load
@@ -99,7 +103,9 @@ class Job:
         if request is None:
             model: Any = TableOrdering if self._ordering else TableCombining
             request = as_request(sources, self._items, read_options(model, self._flags, Tally()))
-        return picture(self._operation, request, form, Runtime(), Tally(), flags)
+        return picture(
+            read_single(self._reader, request, Runtime(), flags), form, Runtime(), Tally()
+        )
 
 
 def _json_request(sources: list[Source]) -> bytes | None:

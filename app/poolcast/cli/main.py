@@ -9,8 +9,8 @@ import typer
 from poolcast import __version__
 from poolcast.cli.flags import with_flags
 from poolcast.contract.history import Evaluating, Fitting
+from poolcast.contract.serving import Serving
 from poolcast.contract.tables import TableCombining, TableOrdering
-from poolcast.service.settings import Settings
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -151,7 +151,7 @@ def fit(
 
 
 @app.command()
-@with_flags(Settings, hidden=("api_keys",))  # a flag would show the keys to every local user
+@with_flags(Serving)
 def serve(**flags: Any) -> None:
     """Run the HTTP service. Each flag is also a variable: --port is POOLCAST_PORT.
 
@@ -159,7 +159,7 @@ def serve(**flags: Any) -> None:
     """
     from poolcast.service import server
 
-    server.serve(Settings.from_environment(flags))
+    server.serve(flags)
 
 
 @app.command()

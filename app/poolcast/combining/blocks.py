@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from poolcast.contract.runtime import Runtime
+from poolcast.contract.runtime import Runtime, usable_cores
 
 _BLOCK_VALUES = 262_144  # 2 MB of doubles
 
@@ -21,6 +21,7 @@ def map_blocks(
     work: Callable[[slice], Sequence[NDArray[Any]]], count: int, lanes: int, runtime: Runtime
 ) -> Sequence[NDArray[Any]]:
     """Join the arrays that ``work`` returns for each block along their last axis."""
+    runtime.checkpoint()
     first = work(slice(0, lanes))
     if count <= lanes:
         return first
@@ -32,6 +33,7 @@ def map_blocks(
 
     def run(starts: range) -> int:
         for start in starts:
+            runtime.checkpoint()
             block = slice(start, start + lanes)
             store(block, work(block))
         return min(starts[-1] + lanes, count)
@@ -40,7 +42,8 @@ def map_blocks(
     starts = range(lanes, count, lanes)
     stride = len(starts) // 100 + 1
     shares = [starts[i : i + stride] for i in range(0, len(starts), stride)]
-    with ThreadPoolExecutor(runtime.threads) as threads:
-        for done in (threads.map if runtime.threads > 1 else map)(run, shares):
+    workers = 1 if len(shares) == 1 else runtime.threads or usable_cores()
+    with ThreadPoolExecutor(workers) as threads:
+        for done in (threads.map if workers > 1 else map)(run, shares):
             runtime.progress(done, count)
     return wholes

@@ -32,6 +32,8 @@ def _plain(value: Any) -> Any:
         return value.stored()
     if isinstance(value, Path):
         return Recipe.load(value).stored()
+    if isinstance(value, range):
+        return list(value)
     if not hasattr(value, "tolist"):
         raise TypeError(f"cannot send a {type(value).__name__} as JSON")
     return value.tolist()

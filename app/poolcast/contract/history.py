@@ -9,15 +9,19 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from poolcast.contract.combining import inline_recipe
 from poolcast.contract.messages import about
-from poolcast.contract.options import Name, Number, Pooling
+from poolcast.contract.options import WHOLE, Name, Number, Pooling, whole
 from poolcast.contract.orders import Policy
 from poolcast.contract.recipe import Recipe
 from poolcast.contract.tables import Reading, Timeline
 
-Positive = Annotated[int, Field(ge=1, le=1_000_000)]
-Moment = Annotated[
-    str, BeforeValidator(lambda given: str(given) if isinstance(given, date | int) else given)
-]
+
+def _as_text(moment: Any) -> Any:
+    moment = whole(moment)
+    return str(moment) if isinstance(moment, date) or type(moment) is int else moment
+
+
+Positive = Annotated[int, Field(ge=1, le=1_000_000), WHOLE]
+Moment = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | int)]
 Metric = Literal[
     "mwql",
     "nmae",
@@ -62,7 +66,7 @@ class Past(Timeline, Reading, Pooling):
 
 class Evaluating(Policy, Past):
     review_period: Positive = 1
-    """Steps until the next order in the replay. Unless given, the spacing of the origins."""
+    """Steps until the next order in the replay. Default: the spacing of the origins."""
 
     correlation: Annotated[float, Field(ge=0, le=1)] = 0.2
     """Between steps, in the replay of orders."""

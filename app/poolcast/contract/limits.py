@@ -8,6 +8,7 @@ from poolcast.contract.errors import PoolcastError
 from poolcast.contract.options import Options
 
 Count = Annotated[int, Field(ge=1)]
+GROWTH = 4
 
 
 class Limits(Options):
@@ -16,6 +17,9 @@ class Limits(Options):
 
     max_table_bytes: Count = 2**30
     """Size of a table once decoded, and of an answer."""
+
+    max_growth_bytes: Count = 128 * 2**20
+    """What a request may take once unpacked, or as an answer, beyond four times its own size."""
 
     max_forecasts: Count = 1_000_000
     """Forecasts in one request. Each step counts as one."""
@@ -42,4 +46,15 @@ def exceeded(limit: str, allowed: int, amount: float, where: str) -> PoolcastErr
         where,
         f"{amount:,.0f} is past the limit {limit} of {allowed:,}",
         f"Send less at a time, or start the service with a higher POOLCAST_{limit.upper()}",
+    )
+
+
+def overgrown(allowed: int, made: float, source: int, what: str) -> PoolcastError:
+    return PoolcastError.of(
+        "too_large",
+        what,
+        f"about {made:,.0f} bytes from {source:,} is past {GROWTH} times as many plus the limit "
+        f"max_growth_bytes of {allowed:,}",
+        "Send less at a time or name fewer absent members, or start the service with a higher "
+        "POOLCAST_MAX_GROWTH_BYTES",
     )

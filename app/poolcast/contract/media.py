@@ -1,6 +1,7 @@
-"""The media types of tables."""
+"""The media types of requests and answers."""
 
 JSON = "application/json"
+PROBLEM = "application/problem+json"
 CSV = "text/csv"
 PARQUET = "application/vnd.apache.parquet"
 ARROW = "application/vnd.apache.arrow.file"

@@ -57,7 +57,9 @@ class Forecast(Struct, forbid_unknown_fields=True, gc=False):
 
     members: Annotated[list[Member], about("The models' forecasts.")]
     id: Id = None
-    group: Annotated[str | int | None, about("Its group, for a recipe calibrated by group.")] = None
+    group: Annotated[
+        str | int | float | None, about("Its group, for a recipe calibrated by group.")
+    ] = None
 
 
 class Exclusion(Struct, gc=False):
@@ -215,12 +217,6 @@ def merge_summaries(parts: Sequence[Summary]) -> Summary:
     instance = max(parts, key=lambda part: part.errors.get(commonest, 0)).commonest_error
     notes = list(dict.fromkeys(note for part in parts for note in part.notes))
     return Summary(**merged, commonest_error=instance, notes=notes)
-
-
-class Batch(Struct, forbid_unknown_fields=True):
-    """Many forecasts, with the same options."""
-
-    forecasts: Annotated[list[Forecast], about("Each may have its own members.")]
 
 
 class TableAnswer(Struct):

@@ -6,11 +6,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
     model_validator,
 )
+from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from poolcast.contract.errors import MAX_FAULTS, Fault, PoolcastError, quote, suggest
@@ -23,12 +25,42 @@ Method = Literal[
 ]
 NEED_EVEN_LEVELS: tuple[Method, ...] = ("guarded_pool", "linear_pool")
 Level = Annotated[
-    float, AfterValidator(canonical), Field(json_schema_extra={"minimum": 0, "maximum": 1})
+    float,
+    AfterValidator(canonical),
+    Field(json_schema_extra={"exclusiveMinimum": 0, "exclusiveMaximum": 1}),
 ]
 Levels = Annotated[list[Level], AfterValidator(distinct)]
 Number = Annotated[float, Field(ge=-LARGEST_VALUE, le=LARGEST_VALUE)]
 Amount = Annotated[float, Field(ge=0, le=LARGEST_VALUE)]
 Name = Annotated[str, Field(min_length=1)]
+_MOST_ERRORS = 10_000
+
+
+def whole(number: Any) -> Any:
+    """2.0 is 2, as it is in JSON Schema."""
+    return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
+WHOLE = BeforeValidator(whole)
+Integer = Annotated[int, WHOLE]
+
+
+def description_of(field: FieldInfo) -> str:
+    """An option in words, with its default."""
+    text, default = " ".join((field.description or "").split()), field.default
+    if field.is_required() or field.default_factory or default is None or "Default" in text:
+        return text
+    shown = ",".join(map(str, default)) if isinstance(default, list) else str(default).lower()
+    return f"{text} Default: {shown}."
+
+
+def defaults_in_words(schema: dict[str, Any], model: type[BaseModel]) -> None:
+    """Generated clients send every ``default`` of a schema, as if the caller had given it."""
+    for name, field in model.model_fields.items():
+        shape = schema["properties"][name]
+        shape.pop("default", None)
+        shape.pop("title", None)
+        shape["description"] = description_of(field)
 
 
 class Options(BaseModel):
@@ -41,6 +73,7 @@ class Options(BaseModel):
         allow_inf_nan=False,
         use_attribute_docstrings=True,
         defer_build=True,
+        json_schema_extra=defaults_in_words,
     )
 
     @classmethod
@@ -54,7 +87,14 @@ class Options(BaseModel):
         try:
             return cls.model_validate(values, strict=strict)
         except ValidationError as error:
-            raise PoolcastError(map(cls._fault, error.errors()[:MAX_FAULTS])) from None
+            raise cls.refusal(error) from None
+
+    @classmethod
+    def refusal(cls, error: ValidationError) -> PoolcastError:
+        if error.error_count() > _MOST_ERRORS:  # pydantic can only word them all
+            found, fix = f"{error.error_count():,} values are wrong", "Check the long lists"
+            return PoolcastError.of("invalid_option", "options", found, fix)
+        return PoolcastError(map(cls._fault, error.errors()[:MAX_FAULTS]))
 
     @classmethod
     def _fault(cls, error: ErrorDetails) -> Fault:
@@ -108,7 +148,7 @@ class Pooling(Options):
     expected_members: list[Name] | None = None
     """Who should take part. One that is absent is reported as missing; a stranger is an error."""
 
-    min_members: Annotated[int, Field(ge=1, le=1_000_000)] = 2
+    min_members: Annotated[int, Field(ge=1, le=1_000_000), WHOLE] = 2
     """Fewest usable members that make a forecast. With 1, a lone member comes back unchanged."""
 
     on_invalid: Literal["reject", "exclude"] = "reject"

@@ -20,9 +20,18 @@ from poolcast.contract.messages import (
     RecipeUsed,
     about,
 )
-from poolcast.contract.options import LARGEST_VALUE, Amount, Level, Method, Name, Number, Options
+from poolcast.contract.options import (
+    LARGEST_VALUE,
+    WHOLE,
+    Amount,
+    Level,
+    Method,
+    Name,
+    Number,
+    Options,
+)
 
-Steps = Annotated[int, Field(ge=0, le=1_000_000)]
+Steps = Annotated[int, Field(ge=0, le=1_000_000), WHOLE]
 Cost = Annotated[float, Field(gt=0, le=LARGEST_VALUE)]
 _COSTS = {"shortage_cost", "leftover_cost"}
 
@@ -138,26 +147,18 @@ class Ordering(Policy, DemandOptions):
 
 Item: Any = msgspec.defstruct(
     "Item",
-    [
-        (
-            name,
-            Annotated[
-                (int if field.annotation is int else float) | None, about(str(field.description))
-            ],
-            None,
-        )
-        for name, field in Policy.model_fields.items()
-    ],
+    [(name, int | float | None, None) for name in POLICY_FIELDS],
     bases=(Forecast,),
     namespace={"__doc__": "A forecast, with those terms that differ from the batch's."},
     module=__name__,
 )
 
 
-class OrderBatch(Struct, forbid_unknown_fields=True):
-    """Many items. The options beside them are each item's defaults."""
-
-    forecasts: Annotated[list[Item], about("Each may have its own members and terms.")]
+def policy_of(forecast: Forecast, defaults: Policy) -> Policy:
+    """Only an item of a batch has terms of its own."""
+    if not isinstance(forecast, Item):
+        return defaults
+    return defaults.for_item({name: getattr(forecast, name) for name in POLICY_FIELDS})
 
 
 Units = int | float

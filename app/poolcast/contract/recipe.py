@@ -9,7 +9,7 @@ import msgspec
 from pydantic import Field, model_validator
 
 from poolcast.contract.errors import PoolcastError, quote
-from poolcast.contract.options import Amount, Levels, Name, Options, Pooling
+from poolcast.contract.options import WHOLE, Amount, Integer, Levels, Name, Options, Pooling, whole
 
 FORMAT_VERSION = 1
 Scale = Literal["additive", "multiplicative"]
@@ -20,7 +20,7 @@ _LARGEST_LOG = 100
 class Corrections(Options):
     """Conformal corrections."""
 
-    n: int
+    n: Integer
     """How many errors they come from."""
 
     corrections: list[Annotated[float, Field(ge=-1e50, le=1e50)]]
@@ -62,11 +62,11 @@ class Calibration(Options):
 class FittedOn(Options):
     """The history that was used."""
 
-    forecasts: int
+    forecasts: Integer
     """Forecasts that had an actual."""
-    series: int
+    series: Integer
     """Series among them."""
-    origins: int
+    origins: Integer
     """Origins among them."""
     first_date: str
     """The earliest date whose actual was used."""
@@ -90,7 +90,7 @@ class Validation(Options):
 
     chosen: str
     """The simplest candidate that was not clearly worse than the best."""
-    forecasts: int
+    forecasts: Integer
     """How many forecasts the candidates were judged on, in time order. With 0 none could be held
     out, and the scores are in sample."""
     tried: list[Trial]
@@ -100,7 +100,7 @@ class Validation(Options):
 class Recipe(Options):
     """Options, weights, calibration and correlation, as `poolcast fit` writes them."""
 
-    format_version: Literal[1]
+    format_version: Annotated[Literal[1], WHOLE]
     """The version of this format."""
 
     name: Name | None = None
@@ -154,7 +154,7 @@ class Recipe(Options):
     @classmethod
     def of(cls, stored: Any) -> "Recipe":
         """Validate a recipe's JSON, once parsed."""
-        version = stored.get("format_version") if isinstance(stored, Mapping) else None
+        version = whole(stored.get("format_version")) if isinstance(stored, Mapping) else None
         if type(version) is not int:
             raise PoolcastError.of(
                 "invalid_recipe", "recipe", "it has no format_version", "Give what fit wrote"

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
-from poolcast.contract.limits import Limits, exceeded
+from poolcast.contract.limits import GROWTH, Limits, exceeded, overgrown
 from poolcast.contract.recipe import Recipe
 
 
@@ -13,10 +14,25 @@ def _ignore(done: int, total: int) -> None:
     pass
 
 
+def _carry_on() -> None:
+    pass
+
+
+@cache
+def usable_cores() -> int:
+    """Those that this process may use: a container's quota and its affinity count."""
+    from joblib import cpu_count  # slow to load, and small work needs no threads
+
+    return int(cpu_count())
+
+
 @dataclass(frozen=True)
 class Runtime:
-    threads: int = os.cpu_count() or 1
+    threads: int | None = None
+    """Default: one for each usable core."""
     progress: Callable[[int, int], None] = _ignore
+    checkpoint: Callable[[], None] = _carry_on
+    """Called between blocks of work, from any thread. It raises to stop work that nobody awaits."""
     limits: Limits | None = None
     find_recipe: Callable[[str], Recipe] = Recipe.load
     """The service replaces this, so that a name reaches nothing outside its recipe folder."""
@@ -43,3 +59,9 @@ class Runtime:
         self.check("max_members", members, "members")
         self.check("max_levels", levels, "levels")
         self.check("max_values", forecasts * members * levels, "forecasts × members × levels")
+
+    def check_growth(self, made: float, source: int, what: str) -> None:
+        """Call before making so many bytes from a source of so many."""
+        if self.limits and made > GROWTH * source + self.limits.max_growth_bytes:
+            raise overgrown(self.limits.max_growth_bytes, made, source, what)
+        self.check("max_table_bytes", made, what)

@@ -1,12 +1,13 @@
 """Options written as text, as in flags and query strings."""
 
+import json
 import re
 from collections.abc import Mapping
 from types import UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 from poolcast.contract.errors import PoolcastError, quote
-from poolcast.contract.options import Options
+from poolcast.contract.options import Options, description_of
 
 AnyOptions = TypeVar("AnyOptions", bound=Options)
 
@@ -24,7 +25,10 @@ _TYPES = {
 def shape_of(model: type[Options], name: str) -> dict[str, Any]:
     """One option in the terms of JSON Schema. A whole schema would slow every command's start."""
     field = model.model_fields[name]
-    return _shape(field.annotation) | {"description": field.description, "default": field.default}
+    return _shape(field.annotation) | {
+        "description": description_of(field),
+        "default": field.default,
+    }
 
 
 def _shape(annotation: Any) -> dict[str, Any]:
@@ -40,7 +44,10 @@ def _shape(annotation: Any) -> dict[str, Any]:
 
 
 def from_text(model: type[AnyOptions], given: Mapping[str, Any]) -> AnyOptions:
-    """Parse options whose lists are written ``0.1,0.9`` and whose mappings ``A=2,B=1``."""
+    """Parse options whose lists are written ``0.1,0.9`` and whose mappings ``A=2,B=1``.
+
+    Either may also be JSON, which can hold any name.
+    """
     values = {
         name: _split(name, text, shape_of(model, name))
         if isinstance(text, str) and name in model.model_fields
@@ -53,12 +60,14 @@ def from_text(model: type[AnyOptions], given: Mapping[str, Any]) -> AnyOptions:
 def _split(name: str, text: str, shape: dict[str, Any]) -> Any:
     kinds = {each.get("type") for each in shape.get("anyOf", ())}
     kind = "object" if "object" in kinds and "=" in text else shape.get("type")
+    if kind in ("array", "object") and (structure := as_json(text)) is not None:
+        return structure
     if kind == "array":
         if shape["items"].get("type") == "integer":
             text = re.sub(r"\b(\d{1,4})-(\d{1,4})\b", _spelled_out, text, count=20)
-        return [_split(name, item.strip(), shape["items"]) for item in text.split(",")]
+        return [_split(name, item.strip(), shape["items"]) for item in _items(text)]
     if kind == "object":
-        pairs = [item.rpartition("=") for item in text.split(",")]
+        pairs = [item.rpartition("=") for item in _items(text)]
         numbers = {key.strip(): _split(name, value, {"type": "number"}) for key, _, value in pairs}
         if "" in numbers or len(numbers) < len(pairs):
             fix = "Write NAME=NUMBER once for each name, as in A=2,B=1"
@@ -67,6 +76,27 @@ def _split(name: str, text: str, shape: dict[str, Any]) -> Any:
     if kind in ("number", "integer") and "_" in text:  # Python would read 1_0 as 10
         raise PoolcastError.of("invalid_option", f"`{name}`", f"got {quote(text)}", "Write digits")
     return text
+
+
+def as_json(text: str) -> list[Any] | dict[str, Any] | None:
+    """The list or mapping that the text is, if it is one."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, list | dict) else None
+
+
+def _items(text: str) -> list[str]:
+    """Split at commas, but for those in brackets: ARIMA(1,1,1) is one name."""
+    items, depth = [""], 0
+    for piece in re.split(r"([,()\[\]])", text):
+        if piece == "," and depth <= 0:
+            items.append("")
+            continue
+        depth += (piece in ("(", "[")) - (piece in (")", "]"))
+        items[-1] += piece
+    return items if depth == 0 else text.split(",")
 
 
 def _spelled_out(span: re.Match[str]) -> str:

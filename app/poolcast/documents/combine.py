@@ -16,9 +16,10 @@ from poolcast.contract.messages import Combination, Forecast, StepCombination
 from poolcast.contract.options import Options
 from poolcast.contract.runtime import Runtime
 from poolcast.documents.answers import combinations
-from poolcast.documents.batches import RawBatch, answer_batch, answer_by_shape, answer_one
+from poolcast.documents.batches import RawBatch, answer_batch
 from poolcast.documents.members import Shape, pack
 from poolcast.documents.parsing import RequestReader
+from poolcast.documents.single import Single
 from poolcast.documents.steps import step_combinations
 
 Answer = Combination | StepCombination
@@ -28,40 +29,32 @@ MANY = RequestReader(RawBatch, Totalling, Plan)
 _FORECAST = Decoder(Forecast)
 
 
-def combine_one(
-    body: bytes | bytearray, runtime: Runtime, tally: Tally, flags: Options | None = None
-) -> Answer:
-    forecast, plan = ONE.read(body, runtime, flags)
-    return answer_one(forecast, partial(_answer, plan, runtime, tally), runtime)
+def combine_one(single: Single, runtime: Runtime, tally: Tally) -> Answer:
+    return single.answer(partial(_answer, single.plan, runtime, tally))
 
 
 def combine_together(
-    bodies: Sequence[bytes | bytearray], runtime: Runtime, tally: Tally
+    singles: Sequence[Single], runtime: Runtime, tally: Tally
 ) -> list[Answer | PoolcastError]:
-    """Answer separate requests, in one pass for all that have the same options."""
-    results: list[Any] = []
-    by_plan: dict[Plan, list[int]] = defaultdict(list)
-    for i, body in enumerate(bodies):
+    """Answer separate requests, in one pass for all that have the same options and shape."""
+    alike: dict[tuple[Plan, Shape], list[int]] = defaultdict(list)
+    for i, single in enumerate(singles):
+        alike[single.plan, single.shape].append(i)
+    results: list[Any] = [None] * len(singles)
+    for (plan, shape), places in alike.items():
         try:
-            forecast, plan = ONE.read(body, runtime)
-            by_plan[plan].append(i)
-            results.append(forecast)
+            answers = _answer(plan, runtime, tally, [singles[i].forecast for i in places], shape)
         except PoolcastError as error:
-            results.append(error)
-    for plan, places in by_plan.items():
-        answer = partial(_answer, plan, runtime, tally)
-        answers = answer_by_shape([results[i] for i in places], answer, runtime)
-        for i, result in zip(places, answers, strict=True):
-            results[i] = result
+            answers = [PoolcastError(error.errors) for _ in places]
+        for i, answer in zip(places, answers, strict=True):
+            results[i] = answer
     return results
 
 
 def combine_batch(
     body: bytes | bytearray, runtime: Runtime, tally: Tally, flags: Options | None = None
 ) -> list[bytes]:
-    batch, plan = MANY.read(body, runtime, flags)
-    answer = partial(_answer, plan, runtime.quiet(), tally)
-    return answer_batch(batch, _FORECAST, answer, plan, runtime, tally)
+    return answer_batch(MANY, _FORECAST, _answer, body, runtime, tally, flags)
 
 
 def _answer(

@@ -11,6 +11,7 @@ from poolcast.combining.forms import UnusableError, from_normals, from_samples
 from poolcast.combining.plan import Plan
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.messages import Forecast, Member
+from poolcast.contract.options import whole
 from poolcast.contract.runtime import Runtime
 
 _LONGEST_DETAIL = 500
@@ -45,6 +46,11 @@ def _steps(members: Sequence[Member], runtime: Runtime) -> int | None:
     return max(*lengths, 1)
 
 
+def check_names(names: Sequence[str], runtime: Runtime) -> None:
+    runtime.check("max_members", len(names), "members")
+    runtime.check("max_name_length", max(map(len, names), default=0), "a member's name")
+
+
 def in_request(member: int, name: str) -> str:
     return f"members[{member}] ({quote(name)})"
 
@@ -54,7 +60,7 @@ def pack(forecasts: Sequence[Forecast], shape: Shape, plan: Plan, runtime: Runti
     names, steps = shape
     count, levels = len(forecasts) * (steps or 1), len(plan.grid.levels)
     runtime.check_size(count, len(names), levels)
-    runtime.check("max_name_length", max(map(len, names), default=0), "a member's name")
+    check_names(names, runtime)
     members = [member for each in forecasts for member in each.members * (steps or 1)]
     if steps:
         rows = [_row(m, i // len(names) % steps) for i, m in enumerate(members)]
@@ -66,7 +72,9 @@ def pack(forecasts: Sequence[Forecast], shape: Shape, plan: Plan, runtime: Runti
     if plan.calibrator and plan.calibrator.by:
         by_step = steps and plan.calibrator.by_step
         groups = [
-            step + 1 if by_step else each.group for each in forecasts for step in range(steps or 1)
+            step + 1 if by_step else whole(each.group)
+            for each in forecasts
+            for step in range(steps or 1)
         ]
         packed.groups = plan.calibrator.rows_of(groups)
     row_size, write_row = 8 * levels, struct.Struct(f"{levels}d").pack_into

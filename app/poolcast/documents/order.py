@@ -14,7 +14,6 @@ from poolcast.contract.errors import PoolcastError
 from poolcast.contract.messages import Combination, Forecast
 from poolcast.contract.options import Options
 from poolcast.contract.orders import (
-    POLICY_FIELDS,
     CampOrder,
     Item,
     MemberOrder,
@@ -22,12 +21,14 @@ from poolcast.contract.orders import (
     Ordering,
     Policy,
     Scenario,
+    policy_of,
 )
 from poolcast.contract.runtime import Runtime
 from poolcast.documents.answers import combinations
-from poolcast.documents.batches import RawBatch, answer_batch, answer_one
+from poolcast.documents.batches import RawBatch, answer_batch
 from poolcast.documents.members import Shape, pack
 from poolcast.documents.parsing import RequestReader
+from poolcast.documents.single import Single
 from poolcast.ordering.engine import REVIEW_REASONS, Orders, cover_of, order_items
 from poolcast.ordering.rule import Terms
 
@@ -36,19 +37,14 @@ MANY = RequestReader(RawBatch, Ordering, Plan)
 _ITEM = Decoder(Item)
 
 
-def order_one(
-    body: bytes | bytearray, runtime: Runtime, tally: Tally, flags: Options | None = None
-) -> Order:
-    forecast, plan = ONE.read(body, runtime, flags)
-    return answer_one(forecast, partial(answer_orders, plan, runtime, tally), runtime)
+def order_one(single: Single, runtime: Runtime, tally: Tally) -> Order:
+    return single.answer(partial(answer_orders, single.plan, runtime, tally))
 
 
 def order_batch(
     body: bytes | bytearray, runtime: Runtime, tally: Tally, flags: Options | None = None
 ) -> list[bytes]:
-    batch, plan = MANY.read(body, runtime, flags)
-    answer = partial(answer_orders, plan, runtime.quiet(), tally)
-    return answer_batch(batch, _ITEM, answer, plan, runtime, tally)
+    return answer_batch(MANY, _ITEM, answer_orders, body, runtime, tally, flags)
 
 
 def answer_orders(
@@ -60,8 +56,7 @@ def answer_orders(
     by_cover: dict[int, dict[int, Policy]] = defaultdict(dict)
     for i, item in enumerate(items):
         try:
-            own = POLICY_FIELDS if isinstance(item, Item) else ()
-            policy = options.for_item({name: getattr(item, name) for name in own})
+            policy = policy_of(item, options)
             cover = cover_of(policy, steps or 1)
             by_cover[cover][i] = policy
         except PoolcastError as error:

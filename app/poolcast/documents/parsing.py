@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
@@ -15,6 +15,7 @@ from poolcast.contract.errors import PoolcastError, quote, suggest
 from poolcast.contract.options import Options
 from poolcast.contract.recipe import Recipe
 from poolcast.contract.runtime import Runtime
+from poolcast.documents.unpacking import OPTION_BYTES, check_unpacked
 
 Body = TypeVar("Body", bound=Struct)
 Decoded = TypeVar("Decoded")
@@ -38,7 +39,7 @@ def decode(decoder: Decoder[Decoded], data: bytes | bytearray | memoryview | Raw
         except msgspec.DecodeError as error:
             if "invalid character" not in str(error) and "out of range" not in str(error):
                 raise
-            return decoder.decode(_NOT_FINITE.sub(_as_absurd, memoryview(data)))
+            return decoder.decode(_finite(memoryview(data)))
     except msgspec.ValidationError as error:
         raise _misshapen(str(error), decoder.type) from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -54,8 +55,19 @@ def _without_bom(data: bytes | bytearray) -> memoryview:
     return memoryview(data)[len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0 :]
 
 
-def _as_absurd(match: re.Match[bytes]) -> bytes:
-    return b"1e308" if match.lastindex else match[0]
+def _finite(data: memoryview) -> bytearray:
+    """With a number that screening refuses for each that JSON lacks.
+
+    ``re.sub`` would keep some 200 bytes for every match until the end.
+    """
+    mended, copied = bytearray(), 0
+    for match in _NOT_FINITE.finditer(data):
+        if match.lastindex:
+            mended += data[copied : match.start()]
+            mended += b"1e308"
+            copied = match.end()
+    mended += data[copied:]
+    return mended
 
 
 def _misshapen(message: str, expected: Any) -> PoolcastError:
@@ -83,7 +95,9 @@ class RequestReader(Generic[Body, AnyOptions, Prepared]):
         self, body: type[Body], options: type[AnyOptions], prepare: Callable[[AnyOptions], Prepared]
     ) -> None:
         self.body, self.options, self._prepare = body, options, prepare
-        fields = [(name, Raw, Raw()) for name in options.model_fields]
+        absent = Raw()
+        self._none_given = (absent,) * len(options.model_fields)
+        fields = [(name, Raw, absent) for name in options.model_fields]
         self._decoder: Decoder[Body] = Decoder(msgspec.defstruct("Request", fields, bases=(body,)))
         self._raw_options = attrgetter(*options.model_fields)
         self._remembered = lru_cache(maxsize=128)(self._parse_options)
@@ -93,13 +107,22 @@ class RequestReader(Generic[Body, AnyOptions, Prepared]):
     ) -> tuple[Body, Prepared]:
         """``flags`` from the command line take precedence over the body's options."""
         body = decode(self._decoder, _without_bom(data))
-        texts = tuple(map(bytes, self._raw_options(body)))
+        raw = self._raw_options(body)
+        if flags is None and raw == self._none_given:
+            return body, self._defaults
+        texts = tuple(map(bytes, raw))
         # A name is looked up each time, since its file may have been replaced.
         named = bytes(getattr(body, "recipe", b""))
         recipe = runtime.find_recipe(decode(_ANYTHING, named)) if named[:1] == b'"' else None
         if flags is None and sum(map(len, texts)) <= _CACHED_OPTION_BYTES:
             return body, self._remembered(texts, recipe)
+        for name, text in zip(self.options.model_fields, texts, strict=True):
+            check_unpacked(text, runtime, f"`{name}`", OPTION_BYTES)
         return body, self._parse_options(texts, recipe, flags)
+
+    @cached_property
+    def _defaults(self) -> Prepared:
+        return self._prepare(self.options.parse({}))
 
     def _parse_options(
         self, texts: tuple[bytes, ...], recipe: Recipe | None, flags: Options | None = None

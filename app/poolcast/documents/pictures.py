@@ -1,6 +1,6 @@
 """A JSON request as a picture of its answer."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -11,31 +11,21 @@ from poolcast.combining.forecasts import Forecasts
 from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
 from poolcast.contract.messages import StepCombination
-from poolcast.contract.options import Options
-from poolcast.contract.orders import Order
+from poolcast.contract.orders import Order, Ordering
 from poolcast.contract.runtime import Runtime
 from poolcast.documents import combine, order
-from poolcast.documents.members import pack, shape_of
+from poolcast.documents.members import pack
+from poolcast.documents.single import Single
 from poolcast.evaluation.forecasters import screened_members
 from poolcast.ordering.demand import Demand
 from poolcast.plots.forecast import Fan, Spread, draw
 from poolcast.plots.style import Format, number
 
 
-def picture(
-    operation: Literal["combine", "order"],
-    body: bytes | bytearray,
-    form: Format,
-    runtime: Runtime,
-    tally: Tally,
-    flags: Options | None = None,
-) -> bytes:
-    answer_to, reader = (
-        (order.order_one, order.ONE) if operation == "order" else (combine.combine_one, combine.ONE)
-    )
-    answer = answer_to(body, runtime, tally, flags)
-    forecast, plan = reader.read(body, runtime, flags)
-    names, steps = shape_of(forecast, runtime)
+def picture(single: Single, form: Format, runtime: Runtime, tally: Tally) -> bytes:
+    forecast, plan, (names, steps), _ = single
+    answer_to = order.order_one if isinstance(plan.options, Ordering) else combine.combine_one
+    answer = answer_to(single, runtime, tally)
     cover = answer.steps_used if isinstance(answer, Order) else steps or 1
     packed = pack([forecast], (names, steps and cover), plan, runtime)
     whole: Any = answer
@@ -44,7 +34,7 @@ def picture(
     spread = None
     if whole:
         roster, correlation = plan.roster(names), getattr(answer, "correlation", None) or 0
-        demand = Demand(packed.values, packed.status, cover, roster, plan, correlation)
+        demand = Demand(packed.values, packed.status, cover, roster, plan, correlation, runtime)
         pooled = demand.calibrated(demand.pooled(demand.members)[0], packed.groups_in(slice(None)))
         bands = demand.anchors(np.array([0.9]))[:, :3, 0].tolist()
         band = pooled.quantiles(np.array(ANCHORS)[:, None])[:, 0].tolist()

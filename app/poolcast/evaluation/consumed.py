@@ -46,12 +46,11 @@ class Consumer:
                 name: Losses(self._series, ages) for name in ("missed_alarms", "false_alarms")
             }
 
-        steps = history.step[rows]
-        kept, sent = np.bincount(steps, self._shares(np.ones(len(rows), bool))), np.bincount(steps)
-        self.step_shares = {
-            str(step): float(kept[step] / sent[step]) if step < len(sent) and sent[step] else 0.0
-            for step in np.unique(history.step).tolist()
-        }
+        steps, step_of = np.unique(history.step, return_inverse=True)
+        kept = np.bincount(step_of[rows], self._shares(np.ones(len(rows), bool)), len(steps))
+        sent = np.bincount(step_of[rows], minlength=len(steps))
+        shares = kept / np.maximum(sent, 1)
+        self.step_shares = dict(zip(map(str, steps.tolist()), shares.tolist(), strict=True))
 
     def _shares(self, made: Flags) -> Floats:
         """How much each row counts toward its date."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from poolcast.combining.blocks import lanes_for, map_blocks
+from poolcast.combining.blocks import map_blocks
 from poolcast.combining.kernel import Flags, Floats, Ints, kernel
 from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
@@ -17,7 +17,8 @@ from poolcast.evaluation.forecasters import Field
 from poolcast.evaluation.history import History
 from poolcast.evaluation.scores import ratio
 from poolcast.ordering.demand import Demand
-from poolcast.ordering.engine import check_effort, order_items
+from poolcast.ordering.effort import items_per_block
+from poolcast.ordering.engine import order_items
 from poolcast.ordering.rule import Terms, order_quantity
 
 _MOST_UNASKED_TOTALS = 50_000  # about five seconds' work
@@ -74,13 +75,14 @@ class Replayer:
             first.roster(steps.names),
             [each.for_total(cover) for each in plans.values()],
         )
-        check_effort(steps, cover, first, correlation, self._runtime)
+        items, runtime = len(self._runs), self._runtime
+        lanes = items_per_block(items, len(steps.names), cover, first, correlation, runtime)
         level = np.array([[self._policy.level]])
 
         def work(part: slice) -> Sequence[Floats]:
             rows = slice(part.start * cover, part.stop * cover)
             demand = Demand(
-                steps.values[rows], steps.status[rows], cover, roster, first, correlation
+                steps.values[rows], steps.status[rows], cover, roster, first, correlation, runtime
             )
             own = demand.grid.read(demand.members.values, demand.grid.stencil(level[0]))[:, 0]
             pooled = [
@@ -90,9 +92,7 @@ class Replayer:
                 demand.failed, np.nan, pooled
             )
 
-        return map_blocks(
-            work, len(self._runs), lanes_for(len(roster.names) * 50 * cover), self._runtime
-        )
+        return map_blocks(work, items, lanes, runtime)
 
     def _recipe_targets(self, plan: Plan) -> Floats:
         assert isinstance(plan.options, DemandOptions)

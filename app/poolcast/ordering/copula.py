@@ -35,14 +35,23 @@ class Copula(NamedTuple):
 @lru_cache(maxsize=16)
 def copula(levels: tuple[float, ...], correlation: float, steps: int) -> Copula:
     grid, own = Grid.of(levels), math.sqrt(1 - correlation)
-    # Cells must be short beside a step's own spread, the more so as the steps move together.
-    cell = min(max(own / (4 + 8 * correlation), 0.0025), 0.125)
-    regular = np.linspace(-_REACH, _REACH, math.ceil(2 * _REACH / cell) + 1)
+    regular = np.linspace(-_REACH, _REACH, _cells(correlation) + 1)
     edges = np.union1d(normal_cdf(regular), grid.levels)
     factor = _nodes(correlation, steps)
     weights = np.exp(-(factor**2) / 2)
     masses = _masses(Grid.of(edges).z, factor * math.sqrt(correlation), own)
     return Copula(grid.stencil(edges), masses, weights / weights.sum())
+
+
+def size_of(correlation: float, steps: int) -> tuple[int, int]:
+    """The cells, less those that the members' levels add, and the nodes."""
+    return _cells(correlation), len(_nodes(correlation, steps))
+
+
+def _cells(correlation: float) -> int:
+    # Cells must be short beside a step's own spread, the more so as the steps move together.
+    width = min(max(math.sqrt(1 - correlation) / (4 + 8 * correlation), 0.0025), 0.125)
+    return math.ceil(2 * _REACH / width)
 
 
 def _nodes(correlation: float, steps: int) -> Floats:

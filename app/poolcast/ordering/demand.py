@@ -1,5 +1,6 @@
 """Demand over the cover: each member totalled first, so that a split survives the sum."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from poolcast.combining.report import Report
 from poolcast.combining.roster import Roster
 from poolcast.combining.screening import Block, admit, screen, shares_of
 from poolcast.combining.status import EXCLUDED
+from poolcast.contract.runtime import Runtime
 from poolcast.ordering.copula import fine_grid
 from poolcast.ordering.totals import member_totals
 
@@ -98,6 +100,7 @@ class Demand:
         roster: Roster,
         plan: Plan,
         correlation: float,
+        runtime: Runtime,
     ) -> None:
         steps, status, _ = screen(values, read_as, roster, plan)
         self.step_status = np.ascontiguousarray(
@@ -107,15 +110,11 @@ class Demand:
         self.members, self.failed = admit(steps.values, self.status, roster, plan)
         """The members' totals, at the levels of ``grid``."""
         self.grid, self.plan = plan.grid, plan.for_total(cover)
-        self._steps, self._step_plan, self._cover, self._correlation = (
-            steps,
-            plan,
-            cover,
-            correlation,
-        )
+        self._steps, self._step_plan, self._cover = steps, plan, cover
+        self._total = partial(member_totals, correlation=correlation, checkpoint=runtime.checkpoint)
         if cover > 1:
             used = self.members.weights
-            totals, self.grid = member_totals(steps, cover, used, plan.grid, correlation)
+            totals, self.grid = self._total(steps, cover, used, plan.grid)
             self.members = self.members._replace(values=totals)
 
     def pooled(self, members: Block, plan: Plan | None = None) -> tuple[Distribution, Floats]:
@@ -148,7 +147,7 @@ class Demand:
             return Curves.of_curve(after, plan.final_grid, usable)
         both = steps._replace(values=np.stack([before, after]))
         used = np.array([usable, usable], np.float64)
-        totals, fine = member_totals(both, self._cover, used, plan.final_grid, self._correlation)
+        totals, fine = self._total(both, self._cover, used, plan.final_grid)
         moved = np.sort(pooled.quantiles(fine.levels[:, None]) + totals[1] - totals[0], axis=0)
         return Curves.of_curve(moved.clip(fine.lower, fine.upper), fine, usable)
 

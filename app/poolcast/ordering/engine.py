@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from poolcast.combining.blocks import lanes_for, map_blocks
+from poolcast.combining.blocks import map_blocks
 from poolcast.combining.disagreement import CONSENSUS, P50, SPLIT, Verdict, judge
 from poolcast.combining.engine import Combined
 from poolcast.combining.forecasts import Forecasts
@@ -19,12 +19,11 @@ from poolcast.contract.errors import PoolcastError
 from poolcast.contract.levels import label
 from poolcast.contract.orders import Policy
 from poolcast.contract.runtime import Runtime
-from poolcast.ordering.copula import AS_ONE, copula
 from poolcast.ordering.demand import CoverReport, Demand, Distribution
+from poolcast.ordering.effort import items_per_block
 from poolcast.ordering.rule import Terms
 
 REVIEW_REASONS = ("degraded", "flagged", "targets_split")
-_FINE_LEVELS = 230
 
 
 @dataclass(slots=True)
@@ -74,16 +73,6 @@ def cover_of(policy: Policy, steps: int) -> int:
     return policy.cover
 
 
-def check_effort(
-    steps: Forecasts, cover: int, plan: Plan, correlation: float, runtime: Runtime
-) -> None:
-    """Totals take far more work than their values suggest when the correlation nears 1."""
-    runtime.check("max_steps", cover, "the cover")
-    if cover > 1 and correlation < AS_ONE:
-        effort = copula(tuple(plan.grid.levels.tolist()), correlation, cover).masses.size / 200
-        runtime.check("max_values", steps.status.size * effort, "the work of totalling")
-
-
 def total_forecasts(
     steps: Forecasts, cover: int, plan: Plan, correlation: float, runtime: Runtime
 ) -> Combined:
@@ -100,7 +89,9 @@ def order_items(
 
     def work(part: slice) -> Sequence[NDArray[Any]]:
         rows, own = slice(part.start * cover, part.stop * cover), terms.part(part)
-        demand = Demand(steps.values[rows], steps.status[rows], cover, roster, plan, correlation)
+        demand = Demand(
+            steps.values[rows], steps.status[rows], cover, roster, plan, correlation, runtime
+        )
         pooled, weights = demand.pooled(demand.members)
         pooled = demand.calibrated(pooled, steps.groups_in(rows))
         quantiles, target = demand.output(pooled), pooled.quantiles(own.service_level[None])[0]
@@ -129,13 +120,9 @@ def order_items(
             *(*verdict[:-1], verdict.padded_camps()),
         )
 
-    check_effort(steps, cover, plan, correlation, runtime)
-    lanes = lanes_for(
-        len(roster.names) * (len(plan.grid.levels) if cover == 1 else _FINE_LEVELS + 20 * cover)
-    )
-    quantiles, status, failed, weights, *rest = map_blocks(
-        work, len(steps) // cover, lanes, runtime
-    )
+    items = len(steps) // cover
+    lanes = items_per_block(items, len(steps.names) or 1, cover, plan, correlation, runtime)
+    quantiles, status, failed, weights, *rest = map_blocks(work, items, lanes, runtime)
     own_weights = weights if plan.method in REWEIGHERS else None
     report = CoverReport(steps, plan, roster, status, failed, own_weights)
     demand = Combined(quantiles, report, Verdict(*rest[6:]))

@@ -5,6 +5,7 @@ lattice starts at the least possible total, where intermittent demand has its po
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +28,12 @@ _TAPS = 4
 
 
 def member_totals(
-    steps: Block, cover: int, used: Floats, grid: Grid, correlation: float
+    steps: Block,
+    cover: int,
+    used: Floats,
+    grid: Grid,
+    correlation: float,
+    checkpoint: Callable[[], None],
 ) -> tuple[Floats, Grid]:
     """Total each run of ``cover`` lanes. Returns ``(member, level, lane)`` on a fine grid."""
     levels = tuple(grid.levels.tolist())
@@ -39,10 +45,12 @@ def member_totals(
             totals += grid.read(steps.values[:, :, step::cover].copy(), stencil)
     else:
         edges, masses, nodes = copula(levels, correlation, cover)
-        bounds = (grid.lower, grid.upper)
-        totals = _totals(
-            steps.values, used, *edges, masses, nodes, correlation, *bounds, fine.levels
-        )
+        model = (*edges, masses, nodes, correlation, grid.lower, grid.upper, fine.levels)
+        totals = np.empty((len(used), len(fine.levels), used.shape[1]))
+        for member in range(len(used)):
+            checkpoint()
+            own = slice(member, member + 1)
+            totals[own] = _totals(steps.values[own], used[own], *model)
     return totals.clip(fine.lower, fine.upper), fine
 
 

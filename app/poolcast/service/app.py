@@ -1,121 +1,80 @@
-"""The application: the operations, and the pages around them."""
+"""The application. Run as a module, it writes its contract to a folder."""
 
 import asyncio
 import gc
+import json
 import signal
 import sys
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import cache, partial
+from pathlib import Path
 
-import msgspec
-from fastapi import FastAPI, Request, Response
-from fastapi.responses import RedirectResponse
+from fastapi import FastAPI
+from fastapi.routing import iter_route_contexts
 from fastapi_offline import FastAPIOffline
-from prometheus_client import CONTENT_TYPE_LATEST
-from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp
 
 from poolcast import __version__
 from poolcast.contract.errors import PoolcastError
-from poolcast.contract.history import RecipeList
-from poolcast.contract.media import JSON
-from poolcast.contract.messages import Status
-from poolcast.contract.runtime import Runtime
-from poolcast.service.endpoint import Endpoint, Worker
-from poolcast.service.gateway import Gateway
-from poolcast.service.jobs import JobPool
+from poolcast.contract.recipe import Recipe
+from poolcast.service import problems
 from poolcast.service.logs import describe, log
 from poolcast.service.metrics import Metrics
-from poolcast.service.recipes import RecipeFolder
-from poolcast.service.replies import problem
-from poolcast.service.routes import OPERATIONS
-from poolcast.service.schema import openapi
+from poolcast.service.observer import Observer
+from poolcast.service.routes import combine, history, order, status
+from poolcast.service.schema import contract_of
 from poolcast.service.settings import Settings
 from poolcast.service.warmup import warm_up
+from poolcast.service.worker import Worker
 
+_ABOUT = """\
+Combine the quantile forecasts of several models, and learn whether they agree or split into camps.
+
+Open a route, choose an example, press **Try it out** and then **Execute**. Errors are
+`application/problem+json` with a stable `code`."""
 _SWAGGER = {"defaultModelsExpandDepth": 0, "displayRequestDuration": True, "validatorUrl": None}
 
 
-def create_app() -> ASGIApp:
-    settings = Settings.from_environment()
-    recipes = RecipeFolder(settings.recipe_dir)
-    worker = Worker(
-        settings,
-        Runtime(limits=settings, find_recipe=recipes.find),
-        Metrics(),
-        heavy=JobPool(settings.heavy_jobs, settings.heavy_queue),
-        light=JobPool(running=2, waiting=512),
-    )
-    endpoints = {operation.path: Endpoint(operation, worker) for operation in OPERATIONS}
-    site = _site(worker, recipes, set(endpoints))
-    return Gateway(site, endpoints, {getattr(route, "path", "") for route in site.routes}, worker)
+def create_app() -> FastAPI:
+    worker = Worker(Settings.load(), Metrics())
 
-
-def _site(worker: Worker, recipes: RecipeFolder, post_only: set[str]) -> FastAPI:
     @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Worker]]:
         # A small request gives up the GIL at every kernel, and must win it back from heavy jobs.
         sys.setswitchinterval(0.0002)
         arguments = (asyncio.get_running_loop(), worker.warm)
         threading.Thread(target=_warm, args=arguments, daemon=True).start()
-        yield
+        yield {"worker": worker}
 
-    site = FastAPIOffline(
+    app = FastAPIOffline(
         title="poolcast",
+        version=__version__,
+        description=_ABOUT,
         redoc_url=None,
         lifespan=lifespan,
         redirect_slashes=False,
         swagger_ui_parameters=_SWAGGER,
+        generate_unique_id_function=lambda route: route.name,
+        separate_input_output_schemas=False,
+        # It would record what callers sent, which our own logs and metrics never do.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        exception_handlers={
+            PoolcastError: problems.refused,
+            404: problems.not_found,
+            405: problems.wrong_method,
+        },
     )
-    site.openapi = lambda: openapi(OPERATIONS)  # type: ignore[method-assign]
+    # Matching through an included router would add a tenth to the hot route's time.
+    app.router.routes[:0] = combine.hot_router.routes
+    for module in (combine, order, history, status):
+        app.include_router(module.router)
+    app.openapi = cache(partial(contract_of, app))  # type: ignore[method-assign]
 
-    @site.get("/")
-    async def home() -> Response:
-        return RedirectResponse("docs")
-
-    @site.get("/health")
-    async def health() -> Response:
-        return _json(Status("alive", __version__))
-
-    @site.get("/ready")
-    async def ready() -> Response:
-        if not worker.warm.is_set():
-            found = "the kernels are not warm yet"
-            raise PoolcastError.of("warming_up", "service", found, "Try again shortly")
-        return _json(Status("ready", __version__))
-
-    @site.get("/v1/recipes")
-    def list_recipes() -> Response:
-        return _json(RecipeList(recipes.entries()))
-
-    @site.get("/metrics")
-    async def metrics() -> Response:
-        return Response(worker.metrics.render(), media_type=CONTENT_TYPE_LATEST)
-
-    @site.exception_handler(PoolcastError)
-    async def refuse(request: Request, error: PoolcastError) -> Response:
-        reply, status = problem(error)
-        headers = {name.decode(): value.decode() for name, value in reply.headers}
-        return Response(b"".join(reply.chunks), status, headers, reply.media_type)
-
-    @site.exception_handler(HTTPException)
-    async def no_route(request: Request, error: HTTPException) -> Response:
-        if error.status_code == 404 and request.scope["path"] not in post_only:
-            fault = PoolcastError.of("not_found", "path", "no such route", "See /docs")
-            return await refuse(request, fault)
-        allowed = "POST" if error.status_code == 404 else "GET"
-        found = "the route does not take it"
-        fault = PoolcastError.of("method_not_allowed", "method", found, f"Use {allowed}")
-        response = await refuse(request, fault)
-        response.headers["allow"] = allowed
-        return response
-
-    return site
-
-
-def _json(message: msgspec.Struct) -> Response:
-    return Response(msgspec.json.encode(message), media_type=JSON)
+    paths = [route.path for route in iter_route_contexts(app.routes) if route.path]
+    worker.metrics.start_at_zero([path for path in paths if path.startswith("/v1")])
+    app.add_middleware(Observer, worker, paths)
+    return app
 
 
 def _warm(loop: asyncio.AbstractEventLoop, warm: asyncio.Event) -> None:
@@ -128,3 +87,10 @@ def _warm(loop: asyncio.AbstractEventLoop, warm: asyncio.Event) -> None:
     with suppress(RuntimeError):  # the server was stopped meanwhile
         loop.call_soon_threadsafe(warm.set)
         log("info", "ready")
+
+
+if __name__ == "__main__":
+    documents = {"openapi": create_app().openapi(), "recipe.schema": Recipe.model_json_schema()}
+    for stem, document in documents.items():
+        text = json.dumps(document, indent=1, ensure_ascii=False) + "\n"
+        Path(sys.argv[1], f"{stem}.json").write_text(text, encoding="utf-8")

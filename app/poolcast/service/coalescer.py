@@ -1,41 +1,54 @@
 """Answering the small requests that arrive together in one pass through the engine.
 
-Nothing waits for company: a pass takes whatever came in during one turn of the event loop. Most of
-a small request's cost is the fixed cost of a pass, so a busy worker gets more efficient.
+Most of a small request's cost is the fixed cost of a pass, so a busy worker gets more efficient.
+No timer waits for company: a pass starts once a turn of the event loop has brought nobody new.
 """
 
 import asyncio
-from typing import Any
+from collections.abc import Sequence
 
 from poolcast.combining.tally import Tally
 from poolcast.contract.runtime import Runtime
+from poolcast.documents.combine import Answer, combine_together
+from poolcast.documents.single import Single
 from poolcast.service.metrics import Metrics
-from poolcast.service.operation import HandleTogether
+
+_ENOUGH = 32  # more would save little, and make the first wait longer
 
 
 class Coalescer:
-    def __init__(self, handle: HandleTogether, runtime: Runtime, metrics: Metrics) -> None:
-        self._handle, self._runtime, self._metrics = handle, runtime, metrics
-        self._waiting: list[tuple[bytearray, asyncio.Future[Any]]] = []
+    def __init__(self, runtime: Runtime, metrics: Metrics) -> None:
+        self._runtime, self._metrics = runtime, metrics
+        self._singles: list[Single] = []
+        self._futures: list[asyncio.Future[Answer]] = []
 
-    def answer(self, body: bytearray) -> asyncio.Future[Any]:
+    def answer(self, single: Single) -> asyncio.Future[Answer]:
         loop = asyncio.get_running_loop()
-        if not self._waiting:
-            loop.call_soon(self._answer_all)
-        future = loop.create_future()
-        self._waiting.append((body, future))
+        if not self._singles:
+            loop.call_soon(self._gather, 0)
+        self._singles.append(single)
+        self._futures.append(future := loop.create_future())
         return future
 
+    def _gather(self, seen: int) -> None:
+        if seen < len(self._singles) < _ENOUGH:
+            asyncio.get_running_loop().call_soon(self._gather, len(self._singles))
+        else:
+            self._answer_all()
+
     def _answer_all(self) -> None:
-        waiting, self._waiting = self._waiting, []
-        tally = Tally()
+        singles, futures, tally = self._singles, self._futures, Tally()
+        self._singles, self._futures = [], []
+        answers: Sequence[Answer | Exception]
         try:
-            answers = self._handle([body for body, _ in waiting], self._runtime, tally)
+            answers = combine_together(singles, self._runtime, tally)
         except Exception as fault:  # a fault of ours: no request may be left hanging
-            answers = [fault] * len(waiting)
-        for (_, future), answer in zip(waiting, answers, strict=True):
-            if not future.cancelled():
-                (future.set_exception if isinstance(answer, Exception) else future.set_result)(
-                    answer
-                )
+            answers = [fault] * len(singles)
+        for future, answer in zip(futures, answers, strict=True):
+            if future.cancelled():
+                continue
+            if isinstance(answer, Exception):
+                future.set_exception(answer)
+            else:
+                future.set_result(answer)
         self._metrics.count_forecasts(tally)

@@ -1,8 +1,15 @@
 """Requests that Swagger UI offers. They also warm the kernels, and tests send each one."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from poolcast.service.operation import Example
+from poolcast.contract.media import CSV, JSON
+
+
+class Example(NamedTuple):
+    summary: str
+    value: Any
+    media_type: str = JSON
+    status: int = 200
 
 
 def _members(*starts: float) -> list[dict[str, Any]]:
@@ -79,7 +86,7 @@ part-7,B,136,140,144
 part-8,A,20,24,28
 part-8,B,21,25,29
 """
-COMBINE_TABLE = {"plain": Example("Two items, two members", _TABLE, "text/csv")}
+TABLE = {"plain": Example("Two items, two members", _TABLE, CSV)}
 
 ORDER = {
     "split": Example(

@@ -1,5 +1,6 @@
 """JSON lines on standard error. Nothing that a caller sent is logged but its request id."""
 
+import asyncio
 import logging
 import sys
 import traceback
@@ -10,8 +11,28 @@ import msgspec
 
 
 def log(level: str, message: str, **fields: Any) -> None:
+    sys.stderr.write(_line(level, message, fields))
+
+
+def _line(level: str, message: str, fields: dict[str, Any]) -> str:
     line = {"time": datetime.now(UTC), "level": level, "message": message, **fields}
-    sys.stderr.write(msgspec.json.encode(line).decode() + "\n")
+    return msgspec.json.encode(line).decode() + "\n"
+
+
+class AccessLog:
+    """Writes the lines of one turn of the event loop together."""
+
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+
+    def add(self, **fields: Any) -> None:
+        if not self._lines:
+            asyncio.get_running_loop().call_soon(self._write)
+        self._lines.append(_line("info", "request", fields))
+
+    def _write(self) -> None:
+        lines, self._lines = self._lines, []
+        sys.stderr.write("".join(lines))
 
 
 def describe(error: BaseException) -> dict[str, Any]:

@@ -1,14 +1,24 @@
 """Prometheus metrics. Every label comes from a fixed set, never from a caller."""
 
 import os
+from collections.abc import Iterable
 from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
+from poolcast.combining import status as member_status
+from poolcast.combining.disagreement import KINDS
 from poolcast.combining.tally import Tally
 
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.01, 0.05, 0.25, 1, 5, 30, 120)
+_STATUSES = (200, 400, 401, 408, 413, 422, 499, 500, 503)
+_FAILURES = (
+    *(code for status, code in member_status.CODES.items() if status >= member_status.INVALID),
+    *("too_few_members", "invalid_request", "invalid_option", "unknown_field", "malformed_json"),
+    *("limit_exceeded", "too_large", "cover_required", "too_few_steps", "step_gap", "no_forecast"),
+    *("no_item", "duplicate_item", "invalid_item", "blank_on_hand", "not_a_number"),
+)
 
 
 class Metrics:
@@ -30,6 +40,20 @@ class Metrics:
         self._kinds = cache(counter("forecasts", "Forecasts by disagreement.", "kind").labels)
         self._exclusions = cache(counter("exclusions", "Members left out.", "reason").labels)
         self._failures = cache(counter("failures", "Failed forecasts in batches.", "code").labels)
+
+    def start_at_zero(self, routes: Iterable[str]) -> None:
+        """A series that is born at 1 shows no increase, and its first alert would be missed."""
+        for route in routes:
+            self._latency(route)
+            for status in _STATUSES:
+                self._requests(route, status)
+        for kind in KINDS:
+            self._kinds(kind)
+        for status, reason in member_status.CODES.items():
+            if status < member_status.FATAL:
+                self._exclusions(reason)
+        for code in _FAILURES:
+            self._failures(code)
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
         self._requests(route, status).inc()

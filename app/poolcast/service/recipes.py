@@ -1,5 +1,6 @@
 """The recipes that the service knows by name."""
 
+import os
 from functools import lru_cache
 from pathlib import Path
 
@@ -9,48 +10,54 @@ from poolcast.contract.recipe import Recipe
 
 
 class RecipeFolder:
-    """A name is only ever compared with the folder's listing; it is never made into a path."""
+    """A name is only ever compared with the folder's listing; only a listed one becomes a path."""
 
     def __init__(self, folder: str | None) -> None:
-        self._folder = Path(folder).resolve() if folder else None
+        # Not resolved here: a deployment may swap the link that it is.
+        self._folder = Path(folder).absolute() if folder else None
 
-    def _files(self) -> dict[str, Path]:
-        listing = self._folder.glob("*.json") if self._folder else ()
-        return {path.stem: path for path in listing if not path.name.startswith(".")}
-
-    def _load(self, path: Path) -> Recipe | None:
-        """None if it has gone, or is a link that leads out of the folder."""
+    def _names(self) -> list[str]:
         try:
-            if self._folder not in path.resolve().parents:
+            listing = os.listdir(self._folder) if self._folder else []  # noqa: PTH208
+        except OSError:
+            return []
+        return [name.removesuffix(".json") for name in listing if name.endswith(".json")]
+
+    def _load(self, name: str) -> Recipe | None:
+        """None unless it is a plain file inside the folder, whose name is text and not hidden."""
+        assert self._folder
+        if not name or name.startswith("."):
+            return None
+        try:
+            name.encode()
+            folder = self._folder.resolve()
+            path = (folder / f"{name}.json").resolve()
+            if folder not in path.parents or not path.is_file():
                 return None
             state = path.stat()
-            return _read(path, (state.st_ino, state.st_mtime_ns, state.st_size))
-        except OSError:
+            return _read(path, name, (state.st_ino, state.st_mtime_ns, state.st_size))
+        except (OSError, UnicodeError, RuntimeError):  # the last is a loop of links
             return None
 
     def find(self, name: str) -> Recipe:
-        path = self._files().get(name)
-        if path and (recipe := self._load(path)):
+        if name in self._names() and (recipe := self._load(name)):
             return recipe
         fix = "See GET /v1/recipes, or send the recipe itself"
         raise PoolcastError.of("unknown_recipe", "`recipe`", f"none is called {quote(name)}", fix)
 
     def entries(self) -> list[RecipeEntry]:
         entries = []
-        for name, path in sorted(self._files().items()):
+        for name in sorted(self._names()):
             try:
-                if recipe := self._load(path):
+                if recipe := self._load(name):
                     chosen = recipe.validation.chosen if recipe.validation else None
-                    entries.append(
-                        RecipeEntry(
-                            name, chosen, recipe.fitted_on.last_date if recipe.fitted_on else None
-                        )
-                    )
+                    last_date = recipe.fitted_on.last_date if recipe.fitted_on else None
+                    entries.append(RecipeEntry(name, chosen, last_date))
             except PoolcastError as error:
                 entries.append(RecipeEntry(name, error=error.detail))
         return entries
 
 
 @lru_cache(maxsize=256)
-def _read(path: Path, version: tuple[int, int, int]) -> Recipe:
-    return Recipe.from_json(path.read_bytes(), path.stem)
+def _read(path: Path, name: str, version: tuple[int, int, int]) -> Recipe:
+    return Recipe.from_json(path.read_bytes(), name)

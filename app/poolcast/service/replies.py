@@ -1,52 +1,62 @@
-"""Sending replies, and errors as problem+json."""
+"""Answers as responses."""
 
-from http import HTTPStatus
+import io
+import json
+from collections.abc import AsyncIterator, Sequence
 
 import msgspec
-from starlette.types import Send
+import polars as pl
+from fastapi import Response
+from fastapi.responses import StreamingResponse
 
-from poolcast.contract.errors import PoolcastError
-from poolcast.contract.messages import Problem
-from poolcast.service.operation import Reply
+from poolcast.combining.tally import Tally
+from poolcast.contract import media
+from poolcast.tables.writing import Format, write_table
 
-PROBLEM = "application/problem+json"
-
-STATUS_OF = {
-    "malformed_json": 400,
-    "unauthorized": 401,
-    "not_found": 404,
-    "method_not_allowed": 405,
-    "not_acceptable": 406,
-    "upload_timeout": 408,
-    "too_large": 413,
-    "unsupported_media_type": 415,
-    "internal_error": 500,
-    "busy": 503,
-    "warming_up": 503,
+TABLE_FORMATS: dict[str, Format] = {
+    media.CSV: "csv",
+    media.JSON: "json",
+    media.PARQUET: "parquet",
+    media.ARROW: "arrow",
+    media.ARROW_STREAM: "arrows",
 }
-"""Every other code is 422."""
-
-_HEADERS = {
-    401: [(b"www-authenticate", b"Bearer")],
-    408: [(b"connection", b"close")],
-    503: [(b"retry-after", b"1")],
-}
+_LONGEST_HEADER = 3_000  # nginx allows 4 KB for all of a response's headers
+_PIECE = 2**18
 
 
-def problem(error: PoolcastError) -> tuple[Reply, int]:
-    status = STATUS_OF.get(error.code, 422)
-    title = "Unprocessable Content" if status == 422 else HTTPStatus(status).phrase
-    body = Problem(error.code, error.detail, error.errors, "about:blank", title, status)
-    return Reply([msgspec.json.encode(body)], PROBLEM, _HEADERS.get(status, ())), status
+def json_reply(message: msgspec.Struct) -> Response:
+    return reply([msgspec.json.encode(message)])
 
 
-async def send_reply(send: Send, reply: Reply, status: int = 200) -> None:
-    headers = [
-        (b"content-type", reply.media_type.encode()),
-        (b"content-length", b"%d" % sum(map(len, reply.chunks))),
-        *reply.headers,
-    ]
-    await send({"type": "http.response.start", "status": status, "headers": headers})
-    for chunk in reply.chunks[:-1]:
-        await send({"type": "http.response.body", "body": chunk, "more_body": True})
-    await send({"type": "http.response.body", "body": reply.chunks[-1]})
+def reply(parts: Sequence[bytes], media_type: str = media.JSON) -> Response:
+    """A long answer goes out in pieces, so that the socket paces it and no copy is made."""
+    size = sum(map(len, parts))
+    if size <= _PIECE:
+        return Response(b"".join(parts), media_type=media_type)
+    headers = {"content-length": str(size)}
+    return StreamingResponse(_pieces(parts), media_type=media_type, headers=headers)
+
+
+async def _pieces(parts: Sequence[bytes]) -> AsyncIterator[bytes]:
+    for part in parts:
+        for start in range(0, len(part), _PIECE):
+            yield part[start : start + _PIECE]
+
+
+def table_reply(frame: pl.DataFrame, media_type: str, tally: Tally) -> Response:
+    sink = io.BytesIO()
+    write_table(frame, TABLE_FORMATS[media_type], sink, tally)
+    response = reply([sink.getvalue()], media_type)
+    response.headers[media.SUMMARY_HEADER] = _summary_header(tally)
+    return response
+
+
+def _summary_header(tally: Tally) -> str:
+    summary = msgspec.to_builtins(tally.summary())
+    notes = list(summary["notes"])
+    while len(header := json.dumps(summary)) > _LONGEST_HEADER:  # ASCII, so it stays one header
+        if not notes:
+            summary["commonest_error"] = None
+        notes = notes[:-1]
+        summary["notes"] = [*notes, "more notes are in the JSON form of this answer"]
+    return header

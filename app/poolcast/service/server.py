@@ -2,17 +2,22 @@
 
 import os
 import tempfile
+from collections.abc import Mapping
 from contextlib import ExitStack
 
 import uvicorn
 
-from poolcast.service.logs import LOG_CONFIG
-from poolcast.service.settings import Settings
+from poolcast.service.logs import LOG_CONFIG, log
+from poolcast.service.protocol import Protocol
+from poolcast.service.settings import PREFIX, Settings
 
 
-def serve(settings: Settings) -> None:
+def serve(flags: Mapping[str, object]) -> None:
+    settings = Settings.load(flags)
+    for name in Settings.unknown_variables():
+        log("warning", f"{name} is not a setting, and is ignored")
     # Workers are new processes, and take their settings from the environment.
-    os.environ.update(settings.to_environment())
+    os.environ.update({PREFIX + name.upper(): str(value) for name, value in flags.items()})
     with ExitStack() as cleanup:
         if settings.workers > 1:
             shared = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="poolcast-metrics-"))
@@ -23,6 +28,7 @@ def serve(settings: Settings) -> None:
             host=settings.host,
             port=settings.port,
             workers=settings.workers,
+            http=Protocol,
             log_config=LOG_CONFIG,
             access_log=False,
             server_header=False,

@@ -1,62 +1,67 @@
-"""How the service runs. Each setting is a flag of ``poolcast serve`` and a POOLCAST_ variable."""
+"""The service's settings, from flags and then the environment."""
 
 import os
+import re
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from poolcast.contract.limits import Count, Limits
-from poolcast.contract.text import from_text
+from poolcast.contract.errors import PoolcastError
+from poolcast.contract.serving import Serving
 
 PREFIX = "POOLCAST_"
-Seconds = Annotated[float, Field(gt=0)]
+_KEYS = "POOLCAST_API_KEYS"
+_MEANT_AS_KEYS = re.compile(r"POOLCAST_(API|AUTH)?_?(KEY|TOKEN)S?", re.IGNORECASE)
+# Kubernetes and Docker describe every service whose name starts with poolcast in such variables.
+_SERVICE_LINK = re.compile(r"POOLCAST(_\w+)?_(SERVICE_HOST|SERVICE_PORT\w*|PORT\w*)")
+_LINK_ADDRESS = re.compile(r"(tcp|udp|sctp)://")
 
 
-def _existing_folder(path: str) -> str:
-    if not Path(path).is_dir():
-        raise ValueError("name a folder that exists")
-    return path
+class Settings(BaseSettings, Serving):
+    # Compose writes a variable that it was not given as a blank one.
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, strict=False)
 
+    api_keys: SecretStr | None = None
+    """Keys, separated by commas, one of which every request under /v1 must carry. It has no flag,
+    which would show them to every local user."""
 
-class Settings(Limits):
-    host: str = "127.0.0.1"
-    """Address to listen on."""
-
-    port: Annotated[int, Field(ge=0, le=65535)] = 8000
-    """Port to listen on."""
-
-    workers: Count = 1
-    """Processes that serve requests."""
-
-    api_keys: str | None = Field(None, repr=False)
-    """Keys, separated by commas, one of which every request under /v1 must carry."""
-
-    recipe_dir: Annotated[str, AfterValidator(_existing_folder)] | None = None
-    """A folder of recipes, each served under its file's name without .json."""
-
-    heavy_jobs: Count = 1
-    """Batches, tables, evaluations and fits that one worker runs at a time."""
-
-    heavy_queue: Annotated[int, Field(ge=0)] = 8
-    """Heavy jobs that may upload or wait in one worker. More are answered 503."""
-
-    upload_timeout: Seconds = 20
-    """Seconds that an upload may take over each megabyte before it is answered 408."""
-
-    shutdown_timeout: Seconds = 120
-    """Seconds that requests in flight get to finish after SIGTERM."""
-
-    access_log: bool = True
-    """Write a JSON line for each request."""
+    @field_validator("port", mode="before")
+    @classmethod
+    def _not_a_service_link(cls, port: Any) -> Any:
+        is_link = isinstance(port, str) and _LINK_ADDRESS.match(port)
+        return Serving.model_fields["port"].default if is_link else port
 
     @classmethod
-    def from_environment(cls, flags: Mapping[str, Any] = {}) -> Self:
-        variables = {name: os.environ.get(PREFIX + name.upper()) for name in cls.model_fields}
-        return from_text(
-            cls, {name: text for name, text in variables.items() if text} | dict(flags)
-        )
+    def load(cls, flags: Mapping[str, Any] = {}) -> Self:
+        try:
+            settings = cls(**flags)
+        except ValidationError as error:
+            raise cls.refusal(error) from None
+        if not settings.keys:
+            _require_no_attempt_at_keys()
+        return settings
 
-    def to_environment(self) -> dict[str, str]:
-        return {PREFIX + name.upper(): str(value) for name, value in self.given().items()}
+    @property
+    def keys(self) -> list[str]:
+        written = self.api_keys.get_secret_value() if self.api_keys else ""
+        return [key.strip() for key in written.split(",") if key.strip()]
+
+    @classmethod
+    def unknown_variables(cls) -> list[str]:
+        known = {PREFIX + name.upper() for name in cls.model_fields}
+        ours = [name for name in map(str.upper, os.environ) if name.startswith(PREFIX)]
+        return [name for name in ours if name not in known and not _SERVICE_LINK.fullmatch(name)]
+
+
+def _require_no_attempt_at_keys() -> None:
+    """Whoever tried to set keys must not get an open server."""
+    for name in filter(_MEANT_AS_KEYS.fullmatch, os.environ):
+        if name.upper() == _KEYS:
+            found = "it holds no key, which would leave the service open"
+            fix = "Put keys in it, or unset it to serve without keys"
+        else:
+            found = "it is not a setting, so the service would be open"
+            fix = f"Name it {_KEYS}, or unset it to serve without keys"
+        raise PoolcastError.of("invalid_option", name, found, fix)

@@ -1,30 +1,65 @@
 """Compiling the kernels, or loading them from the cache, before a request has to wait for that."""
 
-import contextlib
-from typing import get_args
+import io
+from typing import Any, get_args
 
 import msgspec
 
 from poolcast.combining.tally import Tally
-from poolcast.contract.errors import PoolcastError
-from poolcast.contract.media import JSON
+from poolcast.contract.history import Evaluating, Fitting
+from poolcast.contract.limits import Limits
 from poolcast.contract.options import Method
-from poolcast.contract.runtime import Runtime
-from poolcast.service.examples import TWO_CAMPS
-from poolcast.service.operation import Call, Operation
-from poolcast.service.routes import OPERATIONS
+from poolcast.contract.runtime import Runtime, usable_cores
+from poolcast.contract.tables import TableCombining, TableOrdering
+from poolcast.documents import combine, order
+from poolcast.documents.single import read_single
+from poolcast.documents.unpacking import check_entries
+from poolcast.service import examples
+from poolcast.tables.combine import combine_tables
+from poolcast.tables.learning import evaluate_tables, fit_tables, rows_as_source
+from poolcast.tables.order import order_tables
+from poolcast.tables.table import Source
+from poolcast.tables.writing import write_table
+
+_encode = msgspec.json.encode
 
 
 def warm_up() -> None:
-    for method in get_args(Method):
-        for weights in (None, {"A": 4, "B": 3, "C": 2, "D": 1}):
-            _send(OPERATIONS[0], TWO_CAMPS | {"method": method, "weights": weights}, JSON)
-    for operation in OPERATIONS:
-        for example in operation.examples.values():
-            with contextlib.suppress(*([PoolcastError] if example.status != 200 else [])):
-                _send(operation, example.value, example.media_type)
+    usable_cores()
+    runtime, tally = Runtime(limits=Limits()), Tally()
+    _warm_json(runtime, tally)
+    _warm_tables(runtime, tally)
+    check_entries(b"[0,0]", Runtime(limits=Limits(max_forecasts=1)))
 
 
-def _send(operation: Operation, value: object, media_type: str) -> None:
-    body = value.encode() if isinstance(value, str) else msgspec.json.encode(value)
-    operation.handle(Call(body, media_type, next(iter(operation.gives)), {}, Runtime(), Tally()))
+def _warm_json(runtime: Runtime, tally: Tally) -> None:
+    requests: list[dict[str, Any]] = [
+        examples.TWO_CAMPS | {"method": method, "weights": weights, "output_levels": levels}
+        for method in get_args(Method)
+        for weights in (None, {"A": 4, "B": 3, "C": 2, "D": 1})
+        for levels in (None, [0.95])
+    ]
+    requests += [each.value for each in examples.COMBINE.values() if each.status == 200]
+    for request in requests:
+        combine.combine_one(read_single(combine.ONE, _encode(request), runtime), runtime, tally)
+    for example in examples.ORDER.values():
+        order.order_one(read_single(order.ONE, _encode(example.value), runtime), runtime, tally)
+    for example in examples.COMBINE_BATCH.values():
+        combine.combine_batch(_encode(example.value), runtime, tally)
+    for example in examples.ORDER_BATCH.values():
+        order.order_batch(_encode(example.value), runtime, tally)
+
+
+def _warm_tables(runtime: Runtime, tally: Tally) -> None:
+    for example in examples.TABLE.values():
+        table = [Source("forecasts", example.value.encode())]
+        order_tables(table, None, TableOrdering(), runtime, tally)
+        combined = combine_tables(table, TableCombining(), runtime, tally)
+        write_table(combined, "csv", io.BytesIO(), tally)
+    for example in examples.HISTORY.values():
+        forecasts, actuals = (
+            rows_as_source(name, msgspec.Raw(_encode(example.value[name])), runtime)
+            for name in ("forecasts", "actuals")
+        )
+        evaluate_tables([forecasts], actuals, Evaluating(), runtime, tally)
+        fit_tables([forecasts], actuals, Fitting(), runtime, tally)

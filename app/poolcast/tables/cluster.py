@@ -143,7 +143,7 @@ class _DataSet:
         return [slice(start, start + size) for start in range(0, max(count, 1), size)]
 
     def run(self, buckets: Sequence[tuple[Ints, Work]]) -> list[pl.DataFrame]:
-        keys, names, _, slots = self.outline
+        keys, names, slots = self.outline.keys, self.outline.names, self.outline.slots
         homes = np.full((keys.frame.height, 2), -1)  # each forecast's bucket, and its place there
         for bucket, (rows, _) in enumerate(buckets):
             homes[rows, 0], homes[rows, 1] = bucket, np.arange(len(rows))

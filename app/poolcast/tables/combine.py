@@ -13,8 +13,8 @@ from poolcast.combining.tally import Tally
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.tables import TableCombining
 from poolcast.tables.groups import group_rows
-from poolcast.tables.panel import read_planned
-from poolcast.tables.results import beside_keys, error_column, report_columns
+from poolcast.tables.panel import Panel, read_planned
+from poolcast.tables.results import beside_keys, error_column, report_columns, size_of_report
 from poolcast.tables.table import Reader, Source
 
 
@@ -23,8 +23,18 @@ def combine_tables(
 ) -> pl.DataFrame:
     reader = Reader(runtime, tally, options.decimal)
     panel, plan = read_planned(sources, options, reader)
+    runtime.check_size(len(panel.forecasts), 1, plan.most_levels)
+    runtime.check_growth(_size_of_result(panel, plan, options), panel.size, "the answer")
     groups = group_rows(panel.keys, plan)
     return combine_keyed(panel.keys.frame, groups, options, panel.forecasts, plan, reader)
+
+
+def _size_of_result(panel: Panel, plan: Plan, options: TableCombining) -> float:
+    count, levels = len(panel.forecasts), len(plan.labels)
+    keys = panel.keys.frame.estimated_size()
+    if options.output_layout == "hubverse":
+        return levels * (keys + 24 * count)
+    return keys + count * (12 * levels + size_of_report(plan, panel.forecasts.names))
 
 
 def combine_keyed(

@@ -133,6 +133,7 @@ def read_workbook(name: str, data: bytes, expected: Expected, reader: Reader) ->
         sheet.reset_dimensions()
         rows = []
         for row in sheet.iter_rows(values_only=True):
+            reader.runtime.checkpoint()
             size += _CELL_BYTES * (len(row) + 4)
             reader.runtime.check("max_table_bytes", size, "the decoded table")
             rows.append([_as_text(cell) for cell in row])

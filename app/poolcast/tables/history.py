@@ -47,6 +47,7 @@ def read_history(
     origin, period, step, moment, observed_period = _timeline(
         keys, columns, series.index, observed_dates
     )
+    reader.runtime.check("max_steps", int(step.max()), "the furthest step")
     _require_distinct(
         keys, series.index, origin, period, [name for name in others if name not in named]
     )

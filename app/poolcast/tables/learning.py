@@ -15,6 +15,7 @@ from poolcast.contract.history import Evaluating, Fitting
 from poolcast.contract.recipe import Recipe
 from poolcast.contract.runtime import Runtime
 from poolcast.documents.parsing import decode
+from poolcast.documents.unpacking import check_unpacked
 from poolcast.evaluation.engine import Evaluated, evaluate_history
 from poolcast.tables.history import read_history
 from poolcast.tables.table import Reader, Source
@@ -45,10 +46,23 @@ def fit_tables(
 
 def rows_as_source(name: str, text: msgspec.Raw, runtime: Runtime) -> Source:
     """A table from a JSON list of objects."""
+    check_unpacked(text, runtime, f"the decoded {name}")
     rows = decode(_ROWS, text)
-    names = list(dict.fromkeys(key for row in rows for key in row))
-    runtime.check("max_table_bytes", 16 * len(rows) * len(names), "the decoded table")
-    columns = {key: [row.get(key) for row in rows] for key in names}
+    # A row at a time: all at once they would take ten times their text, and hold the GIL.
+    columns: dict[str, list[Any]] = {}
+    for count, raw in enumerate(rows):
+        try:
+            row = decode(_ROW, raw)
+        except PoolcastError as error:
+            fault = error.errors[0]
+            raise PoolcastError.of(fault.code, f"{name}[{count}]", fault.found, fault.fix) from None
+        if not row.keys() <= columns.keys():
+            new = [key for key in row if key not in columns]
+            cells = len(rows) * (len(columns) + len(new))
+            runtime.check_growth(16 * cells, len(text), f"the decoded {name}")
+            columns |= {key: [None] * len(rows) for key in new}
+        for key, value in row.items():
+            columns[key][count] = value
     try:
         return Source(name, pl.DataFrame(columns, strict=False), name)
     except (pl.exceptions.PolarsError, TypeError, OverflowError):
@@ -56,7 +70,8 @@ def rows_as_source(name: str, text: msgspec.Raw, runtime: Runtime) -> Source:
         raise PoolcastError.of("invalid_request", name, found, fix) from None
 
 
-_ROWS = msgspec.json.Decoder(list[dict[str, float | int | str | bool | None]])
+_ROWS = msgspec.json.Decoder(list[msgspec.Raw])
+_ROW = msgspec.json.Decoder(dict[str, float | int | str | bool | None])
 
 
 def render_evaluation(evaluated: Evaluated, form: str) -> bytes:

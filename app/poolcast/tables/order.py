@@ -16,13 +16,21 @@ from poolcast.contract.errors import PoolcastError
 from poolcast.contract.orders import Policy
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.tables import TableOrdering
+from poolcast.ordering.effort import check_totalling, totalling
 from poolcast.ordering.engine import REVIEW_REASONS, Orders, cover_of, order_items
 from poolcast.ordering.rule import Terms
 from poolcast.tables.cells import as_text
 from poolcast.tables.groups import group_rows
 from poolcast.tables.items import Matched, read_items
-from poolcast.tables.panel import read_planned
-from poolcast.tables.results import as_cell, beside_keys, error_column, joined, report_columns
+from poolcast.tables.panel import Panel, read_planned
+from poolcast.tables.results import (
+    as_cell,
+    beside_keys,
+    error_column,
+    joined,
+    report_columns,
+    size_of_report,
+)
 from poolcast.tables.steps import Items, find_items, time_columns
 from poolcast.tables.table import Reader, Source, Table
 
@@ -55,10 +63,25 @@ def order_tables(
     panel, plan = read_planned(sources, options, reader)
 
     def work(lots: list[Lot]) -> Iterable[pl.DataFrame]:
+        _check_load(lots, panel, plan, options, runtime)
         for lot in lots:
             yield order_lot(lot, options, panel.forecasts.take(lot.steps.ravel()), plan, reader)
 
     return order_keyed(panel.keys, terms, options, work)
+
+
+def _check_load(
+    lots: list[Lot], panel: Panel, plan: Plan, options: TableOrdering, runtime: Runtime
+) -> None:
+    names, items, work = panel.forecasts.names, 0, 0.0
+    for lot in lots:
+        count, cover = lot.steps.shape
+        items += count
+        work += count * totalling(len(names), cover, plan, options.correlation).work
+    check_totalling(work, runtime)
+    figures = 12 + len(options.output_levels or ()) + 2 * len(options.named_scenarios())
+    row = 12 * figures + size_of_report(plan, names)
+    runtime.check_growth(items * row, panel.size, "the answer")
 
 
 def order_keyed(

@@ -34,6 +34,8 @@ class Panel:
     levels: list[float]
     costs: dict[str, Floats]
     """``(forecast, member)`` running costs, for those of seconds and memory_mb that are given."""
+    size: int
+    """The bytes of the tables, decoded."""
 
 
 class Part(NamedTuple):
@@ -70,6 +72,8 @@ class Outline(NamedTuple):
     levels: list[float]
     slots: list[Ints]
     """For each row of each part: its forecast × the number of members + its member."""
+    size: int
+    """The bytes of the tables, decoded."""
 
 
 def read_planned(
@@ -97,15 +101,16 @@ def read_panel(
         for source, default in zip(sources, default_members(sources), strict=True)
         for part in read_parts(source, default, reading, reader)
     ]
-    keys, names, levels, slots = outline_of(parts, wanted, reader)
+    keys, names, levels, slots, size = outline_of(parts, wanted, reader)
     rows, shape = [part.rows for part in parts], (keys.frame.height, len(names))
     forecasts = fill(rows, slots, names, levels, keys.frame.height)
     costs = {name: cost.reshape(shape) for name, cost in _costs(rows, slots, forecasts.status.size)}
-    return Panel(keys, forecasts, levels, costs)
+    return Panel(keys, forecasts, levels, costs, size)
 
 
 def read_parts(source: Source, default: str, reading: Reading, reader: Reader) -> list[Part]:
     """Read one table. ``default`` is the member, if the table names none."""
+    reader.runtime.checkpoint()
     table, parts = read_table(source, FORECASTS, reader), []
     for rows in read_rows(table):
         if table.frame.is_empty():
@@ -128,13 +133,17 @@ def outline_of(parts: Sequence[Part], wanted: list[float] | None, reader: Reader
     starts = np.cumsum([len(part.members) for part in parts])[:-1]
     levels = _common_levels(rows, np.split(member_of, starts), names.to_list(), wanted)
     reader.runtime.check_size(len(firsts), len(names), len(levels))
+    size = int(stacked.estimated_size() + member_names.estimated_size())
+    size += sum(8 * part.values.height * part.values.width for part in rows)
+    what = f"{len(firsts):,} forecasts × {len(names)} members in {len(member_names):,} rows"
+    reader.runtime.check_growth(len(firsts) * len(names) * (8 * len(levels) + 16), size, what)
 
     slots = np.split(forecast_of * len(names) + member_of, starts)
     lead = rows[0].table
     unique = stacked[firsts] if stacked.width else pl.DataFrame(height=1)
     key_table = Table(lead.name, unique, reader, delimiter=lead.delimiter)
     key_table.lines = pl.concat([each.table.places() for each in rows]).gather(firsts)
-    return Outline(key_table, tuple(names), levels, slots)
+    return Outline(key_table, tuple(names), levels, slots, size)
 
 
 def fill(

@@ -10,6 +10,7 @@ from poolcast.combining.calibration import CALIBRATIONS
 from poolcast.combining.disagreement import CONSENSUS, KINDS
 from poolcast.combining.engine import Combined
 from poolcast.combining.kernel import Flags
+from poolcast.combining.plan import Plan
 from poolcast.combining.report import Report, by_name
 from poolcast.combining.tally import Tally
 from poolcast.contract.errors import PoolcastError, quote, quote_all
@@ -23,6 +24,11 @@ def joined(columns: Sequence[pl.Series]) -> pl.Series:
     frame = pl.DataFrame([column.alias(str(i)) for i, column in enumerate(columns)])
     text = pl.concat_str(pl.all(), separator=";", ignore_nulls=True)
     return frame.select(text.replace("", None)).to_series()
+
+
+def size_of_report(plan: Plan, sent: tuple[str, ...]) -> int:
+    """The bytes of a row's report. It names every member, even one that the row lacks."""
+    return 100 + sum(len(name.encode()) + len(":missing;") for name in plan.roster(sent).names)
 
 
 def report_columns(combined: Combined) -> list[pl.Series]:

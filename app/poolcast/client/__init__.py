@@ -1,17 +1,17 @@
 """A client for the service. It needs neither NumPy, numba nor Polars."""
 
+import json
 import os
-import random
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
 
 import httpx
 import msgspec
 from msgspec import Raw, Struct
 
+from poolcast.client.connection import Connection
 from poolcast.contract import media
 from poolcast.contract.encoding import Members, encode, listed
 from poolcast.contract.errors import PoolcastError
@@ -20,7 +20,6 @@ from poolcast.contract.history import RecipeEntry, RecipeList
 from poolcast.contract.messages import (
     Combination,
     Failure,
-    Refusal,
     StepCombination,
     Summary,
     merge_summaries,
@@ -32,7 +31,6 @@ Answer = TypeVar("Answer")
 File = str | os.PathLike[str] | bytes
 
 _BATCH_BYTES = 8 * 2**20
-_RETRIED = (502, 503, 504)  # the others are a proxy's word for a replica that went away
 
 
 class BatchResult(NamedTuple, Generic[Answer]):
@@ -54,7 +52,7 @@ class Client:
     """Refused input raises ``PoolcastError``, as does a service that stays out of reach.
 
     Every route is free of side effects, so a request is sent again, up to ``retries`` times, after
-    a connection error or a 503.
+    a failure that may pass. With ``timeout=None`` it waits for an answer as long as that takes.
     """
 
     def __init__(
@@ -62,16 +60,12 @@ class Client:
         url: str = "http://127.0.0.1:8000",
         *,
         api_key: str | None = None,
-        timeout: float = 300,
+        timeout: float | None = 300,
         retries: int = 5,
         batch_size: int = 10_000,
     ) -> None:
-        self._retries, self._batch_size = retries, batch_size
-        self._http = httpx.Client(
-            base_url=url,
-            headers={"authorization": f"Bearer {api_key}"} if api_key else {},
-            timeout=httpx.Timeout(timeout, connect=min(timeout, 5)),
-        )
+        self._connection = Connection(url, api_key, timeout, retries)
+        self._batch_size = batch_size
 
     def __enter__(self) -> Self:
         return self
@@ -80,7 +74,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._http.close()
+        self._connection.close()
 
     def combine(self, members: Members, **fields: Any) -> Combination | Any:
         """``POST /v1/combine``. ``fields`` are ``id`` and the options.
@@ -88,7 +82,7 @@ class Client:
         Returns a Combination or, if the members have steps, a StepCombination.
         """
         body = {"members": listed(members), **fields}
-        return _decode(self._json("/v1/combine", body), Combination)
+        return self._read(self._json("/v1/combine", body), Combination, StepCombination)
 
     def combine_batch(
         self, forecasts: Iterable[Mapping[str, Any]], **options: Any
@@ -100,12 +94,13 @@ class Client:
         self, forecasts: File | Sequence[File], *, accept: str = media.CSV, **options: Any
     ) -> TableResult:
         """``POST /v1/combine/table`` with paths, or the bytes of a file."""
-        return _table(self._upload("/v1/combine/table", {"forecasts": forecasts}, options, accept))
+        tables = {"forecasts": forecasts}
+        return self._table(self._upload("/v1/combine/table", tables, options, accept))
 
     def order(self, members: Members, **fields: Any) -> Order:
         """``POST /v1/order``"""
         reply = self._json("/v1/order", {"members": listed(members), **fields})
-        return msgspec.json.decode(reply, type=Order)
+        return self._read(reply, Order)
 
     def order_batch(
         self, forecasts: Iterable[Mapping[str, Any]], **options: Any
@@ -123,28 +118,34 @@ class Client:
     ) -> TableResult:
         """``POST /v1/order/table``"""
         tables = {"forecasts": forecasts, "items": items}
-        return _table(self._upload("/v1/order/table", tables, options, accept))
+        return self._table(self._upload("/v1/order/table", tables, options, accept))
 
     def evaluate(
         self, forecasts: File | Sequence[File], actuals: File, **options: Any
     ) -> Evaluation:
         """``POST /v1/evaluate``"""
         reply = self._upload("/v1/evaluate", {"forecasts": forecasts, "actuals": actuals}, options)
-        return msgspec.json.decode(reply.content, type=Evaluation)
+        return self._read(reply, Evaluation)
 
     def fit(self, forecasts: File | Sequence[File], actuals: File, **options: Any) -> Recipe:
         """``POST /v1/fit``"""
         reply = self._upload("/v1/fit", {"forecasts": forecasts, "actuals": actuals}, options)
-        return Recipe.of(reply.json())
+        return Recipe.of(self._read(reply, dict))
 
     def recipes(self) -> list[RecipeEntry]:
         """``GET /v1/recipes``"""
-        reply = self._send("GET", "/v1/recipes")
-        return msgspec.json.decode(reply.content, type=RecipeList).recipes
+        reply = self._connection.send("GET", "/v1/recipes")
+        return self._read(reply, RecipeList).recipes
 
-    def _json(self, path: str, body: Mapping[str, Any]) -> bytes:
+    def _read(self, response: httpx.Response, form: type[Answer], *others: Any) -> Answer:
+        try:
+            return cast(Answer, _decode(response.content, form, *others))
+        except msgspec.DecodeError:
+            raise self._connection.foreign(response) from None
+
+    def _json(self, path: str, body: Mapping[str, Any]) -> httpx.Response:
         headers = {"content-type": media.JSON}
-        return self._send("POST", path, content=encode(body), headers=headers).content
+        return self._connection.send("POST", path, content=encode(body), headers=headers)
 
     def _batch(
         self,
@@ -155,17 +156,28 @@ class Client:
     ) -> BatchResult[Answer]:
         results: list[Answer | Failure] = []
         summaries = []
+        all_answered: Any = _Results[answer]  # type: ignore[valid-type]
         for part in _split(forecasts, self._batch_size):
-            body = self._json(path, {"forecasts": part, **options})
-            all_answered: Any = _Results[answer]  # type: ignore[valid-type]
-            try:
-                reply = msgspec.json.decode(body, type=all_answered)
-            except msgspec.ValidationError:  # some failed, or have steps
-                reply = msgspec.json.decode(body, type=_Results[Raw])
-                reply.results = [_decode(text, answer) for text in reply.results]
-            summaries.append(reply.summary)
-            results += reply.results
+            for response in self._in_halves(path, part, options):
+                reply = self._read(response, all_answered, _Results[Raw])
+                summaries.append(reply.summary)
+                if reply.results and isinstance(reply.results[0], Raw):  # failures, or steps
+                    forms = (answer, StepCombination, Failure)
+                    reply.results = [_decode(text, *forms) for text in reply.results]
+                results += reply.results
         return BatchResult(results, merge_summaries(summaries))
+
+    def _in_halves(
+        self, path: str, part: list[Raw], options: Mapping[str, Any]
+    ) -> list[httpx.Response]:
+        """Only the service knows its limits, and how large an answer will be."""
+        try:
+            return [self._json(path, {"forecasts": part, **options})]
+        except PoolcastError as error:
+            if len(part) < 2 or error.code not in ("too_large", "limit_exceeded"):
+                raise
+        first, second = part[: len(part) // 2], part[len(part) // 2 :]
+        return self._in_halves(path, first, options) + self._in_halves(path, second, options)
 
     def _upload(
         self,
@@ -185,29 +197,13 @@ class Client:
             files.append(("recipe", (f"{recipe.name or 'inline'}.json", recipe.to_json())))
             options = {**options, "recipe": None}
         query = {name: _as_text(value) for name, value in options.items() if value is not None}
-        return self._send("POST", path, files=files, params=query, headers={"accept": accept})
+        return self._connection.send("POST", path, accept, files=files, params=query)
 
-    def _send(self, method: str, path: str, **request: Any) -> httpx.Response:
-        for attempt in range(self._retries + 1):
-            pause = 0.1 * 2**attempt
-            try:
-                response = self._http.request(method, path, **request)
-            except httpx.TransportError as error:
-                found = f"{type(error).__name__}: {error}"
-                failure = PoolcastError.of("unreachable", path, found, "Check the URL and timeout")
-                if isinstance(error, httpx.ReadTimeout):  # the work would only be started again
-                    raise failure from error
-            else:
-                if response.is_success:
-                    return response
-                failure = _refusal(response)
-                if response.status_code not in _RETRIED:
-                    raise failure
-                asked = response.headers.get("retry-after", "")
-                pause = max(pause, int(asked) if asked.isdigit() else 0)
-            if attempt < self._retries:
-                time.sleep(min(pause, 30) * random.uniform(1, 1.5))
-        raise failure
+    def _table(self, response: httpx.Response) -> TableResult:
+        if media.SUMMARY_HEADER not in response.headers:
+            raise self._connection.foreign(response)
+        summary = msgspec.json.decode(response.headers[media.SUMMARY_HEADER], type=Summary)
+        return TableResult(response.content, summary)
 
 
 def _named(file: File, default: str) -> tuple[str, bytes]:
@@ -217,24 +213,12 @@ def _named(file: File, default: str) -> tuple[str, bytes]:
     return "/".join(Path(file).parts[-2:]), Path(file).read_bytes()
 
 
-def _decode(text: Raw | bytes, usual: Any) -> Any:
-    for form in (usual, StepCombination):
+def _decode(text: Raw | bytes, *forms: Any) -> Any:
+    """As the first of the forms that fits."""
+    for form in forms[:-1]:
         with suppress(msgspec.ValidationError):
             return msgspec.json.decode(text, type=form)
-    return msgspec.json.decode(text, type=Failure)
-
-
-def _refusal(response: httpx.Response) -> PoolcastError:
-    try:
-        return PoolcastError(msgspec.json.decode(response.content, type=Refusal).errors)
-    except msgspec.DecodeError:
-        found = f"HTTP {response.status_code} from something other than poolcast"
-        return PoolcastError.of("bad_response", response.url.path, found, "Check the URL and proxy")
-
-
-def _table(response: httpx.Response) -> TableResult:
-    summary = msgspec.json.decode(response.headers[media.SUMMARY_HEADER], type=Summary)
-    return TableResult(response.content, summary)
+    return msgspec.json.decode(text, type=forms[-1])
 
 
 def _split(forecasts: Iterable[Mapping[str, Any]], most: int) -> Iterator[list[Raw]]:
@@ -253,7 +237,11 @@ def _split(forecasts: Iterable[Mapping[str, Any]], most: int) -> Iterator[list[R
 
 
 def _as_text(value: Any) -> str:
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, Mapping):
-        return ",".join(f"{name}={number}" for name, number in value.items())
-    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    """Lists and mappings go as JSON, which can hold any name."""
+    if hasattr(value, "items"):  # a pandas Series too
+        value = {str(name): number for name, number in value.items()}
+    elif hasattr(value, "tolist") or isinstance(value, range):
+        value = list(value) if isinstance(value, range) else value.tolist()
+    if isinstance(value, dict | list | tuple):
+        return json.dumps(value, default=lambda scalar: scalar.tolist(), ensure_ascii=False)
+    return str(value)

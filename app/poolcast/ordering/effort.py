@@ -1,0 +1,46 @@
+"""What totals over steps take. It is far more than their values suggest as the correlation
+nears 1, so it is judged before any is started."""
+
+from typing import NamedTuple
+
+from poolcast.combining.blocks import lanes_for
+from poolcast.combining.plan import Plan
+from poolcast.contract.runtime import Runtime
+from poolcast.ordering.copula import AS_ONE, size_of
+
+_MASSES_PER_VALUE = 200
+_SECONDS_PER_NODE = 5e-6  # of one member's step, on sparse demand; smooth demand is quicker
+_FINE_LEVELS = 230
+_LONGEST_BLOCK = 1.0  # seconds, so that work which nobody awaits stops soon
+
+
+class Effort(NamedTuple):
+    work: float
+    """Counted like values, against ``max_values``."""
+    seconds: float
+
+
+def totalling(members: int, cover: int, plan: Plan, correlation: float) -> Effort:
+    """For one item."""
+    if cover == 1:
+        return Effort(0, 0)
+    cells, nodes = (0, 0) if correlation >= AS_ONE else size_of(correlation, cover)
+    steps, masses = members * cover, (cells + len(plan.grid.levels)) * nodes
+    return Effort(steps * masses / _MASSES_PER_VALUE, steps * (nodes + 1) * _SECONDS_PER_NODE)
+
+
+def check_totalling(work: float, runtime: Runtime) -> None:
+    runtime.check("max_values", work, "the work of totalling")
+
+
+def items_per_block(
+    items: int, members: int, cover: int, plan: Plan, correlation: float, runtime: Runtime
+) -> int:
+    """How many items to total at a time. Refuses them if they are past the limits."""
+    runtime.check("max_steps", cover, "the cover")
+    if cover == 1:
+        return lanes_for(members * len(plan.grid.levels))
+    each = totalling(members, cover, plan, correlation)
+    check_totalling(items * each.work, runtime)
+    in_cache = lanes_for(members * (_FINE_LEVELS + 20 * cover))
+    return min(in_cache, max(int(_LONGEST_BLOCK / each.seconds), 1))

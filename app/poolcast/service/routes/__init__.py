@@ -1,0 +1,1 @@
+"""The routes. Each only translates: the engine decides."""

@@ -1,0 +1,116 @@
+"""The routes that learn from past forecasts, and the list of recipes."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response
+
+from poolcast.combining.tally import Tally
+from poolcast.contract.evaluation import Evaluation
+from poolcast.contract.history import Evaluating, Fitting, PastRows, RawPastRows, RecipeList
+from poolcast.contract.media import CSV, FORM, HTML, JSON
+from poolcast.contract.recipe import Recipe
+from poolcast.contract.runtime import Runtime
+from poolcast.contract.text import AnyOptions
+from poolcast.documents.parsing import RequestReader
+from poolcast.service import examples
+from poolcast.service.calls import Call, heavy
+from poolcast.service.keys import require_key
+from poolcast.service.models import in_query, model_of, request_model
+from poolcast.service.replies import json_reply, reply
+from poolcast.service.schema import KEY_IS_OPTIONAL, TEXT, Media, problems
+from poolcast.service.uploads import EvaluateForm, FitForm, Form, Upload
+from poolcast.service.worker import worker_of
+from poolcast.tables.learning import evaluate_tables, fit_tables, render_evaluation, rows_as_source
+from poolcast.tables.table import Source
+
+router = APIRouter(prefix="/v1", dependencies=[Depends(require_key)])
+
+_ABOUT = "Past forecasts and actuals as the rows of two tables, and options."
+_EVALUATE = Media(
+    {JSON: request_model("EvaluateRequest", _ABOUT, Evaluating, PastRows), FORM: EvaluateForm},
+    {JSON: model_of(Evaluation), HTML: TEXT, CSV: TEXT},
+    examples.HISTORY,
+)
+_FIT = Media(
+    {JSON: request_model("FitRequest", _ABOUT, Fitting, PastRows), FORM: FitForm},
+    {JSON: Recipe},
+    examples.HISTORY,
+)
+_EVALUATE_ROWS = RequestReader(RawPastRows, Evaluating, lambda options: options)
+_FIT_ROWS = RequestReader(RawPastRows, Fitting, lambda options: options)
+
+
+@router.post(
+    "/evaluate",
+    tags=["evaluate"],
+    summary="Compare forecasters on past forecasts",
+    **_EVALUATE.route,
+)
+async def evaluate(
+    call: Annotated[Call, heavy(_EVALUATE)], query: Annotated[dict[str, str], in_query(Evaluating)]
+) -> Response:
+    """Compare every member, every method and any recipe on past forecasts and their actuals.
+
+    Send a form of files with options in the query, or JSON with options in the body.
+    """
+    read, kind = await _receive(call, EvaluateForm, _EVALUATE_ROWS, query), call.formats.answer
+
+    def work(runtime: Runtime, tally: Tally) -> bytes:
+        evaluated = evaluate_tables(*read(runtime), runtime, tally)
+        return render_evaluation(evaluated, kind.rpartition("/")[2])
+
+    return reply([await call.run(work)], kind)
+
+
+@router.post("/fit", tags=["fit"], summary="Learn a recipe from past forecasts", **_FIT.route)
+async def fit(
+    call: Annotated[Call, heavy(_FIT)], query: Annotated[dict[str, str], in_query(Fitting)]
+) -> Response:
+    """Learn a recipe from past forecasts and their actuals, sent as for /v1/evaluate.
+
+    Nothing is stored: keep the answer, and give it as `recipe` to other routes.
+    """
+    read = await _receive(call, FitForm, _FIT_ROWS, query)
+
+    def work(runtime: Runtime, tally: Tally) -> bytes:
+        return fit_tables(*read(runtime), runtime, tally).to_json()
+
+    return reply([await call.run(work)])
+
+
+@router.get(
+    "/recipes",
+    tags=["fit"],
+    summary="List the recipes",
+    response_model=model_of(RecipeList),
+    responses=problems(401),
+    openapi_extra=KEY_IS_OPTIONAL,
+)
+def recipes(request: Request) -> Response:
+    return json_reply(RecipeList(worker_of(request).recipes.entries()))
+
+
+async def _receive(
+    call: Call,
+    form: type[Form],
+    reader: RequestReader[RawPastRows, AnyOptions, AnyOptions],
+    query: dict[str, str],
+) -> Callable[[Runtime], tuple[list[Source], Source, AnyOptions]]:
+    """Receive the body. What is returned reads it, and belongs off the event loop."""
+    if call.formats.sent == FORM:
+        sent = await Upload.receive(call, form)
+        actuals = sent.required("actuals")
+        return lambda runtime: (
+            sent.forecasts,
+            actuals,
+            sent.options(reader.options, query, runtime),
+        )
+    body = await call.body()
+
+    def read(runtime: Runtime) -> tuple[list[Source], Source, AnyOptions]:
+        rows, options = reader.read(body, runtime)
+        forecasts = rows_as_source("forecasts", rows.forecasts, runtime)
+        return [forecasts], rows_as_source("actuals", rows.actuals, runtime), options
+
+    return read

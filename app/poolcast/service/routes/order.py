@@ -1,0 +1,63 @@
+"""The routes that order."""
+
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response
+
+from poolcast.combining.tally import Tally
+from poolcast.contract.messages import Forecast
+from poolcast.contract.orders import Order, Ordering, Policy
+from poolcast.contract.runtime import Runtime
+from poolcast.contract.tables import TableOrdering
+from poolcast.documents import order
+from poolcast.service import examples
+from poolcast.service.calls import Call, heavy
+from poolcast.service.keys import require_key
+from poolcast.service.models import in_query, model_of, request_model
+from poolcast.service.replies import reply, table_reply
+from poolcast.service.routes import shapes
+from poolcast.service.singles import serve_single
+from poolcast.service.uploads import OrderForm, Upload
+from poolcast.tables.order import order_tables
+
+router = APIRouter(prefix="/v1/order", tags=["order"], dependencies=[Depends(require_key)])
+
+_REQUEST = request_model("OrderRequest", "A forecast, and the order's terms.", Ordering, Forecast)
+_ITEM = request_model("Item", "A forecast, with any terms of its own.", Policy, Forecast)
+_ONE = shapes.single(_REQUEST, model_of(Order), examples.ORDER)
+_BATCH = shapes.batch("Order", _ITEM, Ordering, model_of(Order), examples.ORDER_BATCH)
+_TABLE = shapes.table(OrderForm)
+
+
+@router.post("", summary="Order for one item", **_ONE.route)
+async def order_one(request: Request) -> Response:
+    """Total each member over the cover, combine the totals, and order up to the service level.
+
+    For a picture of the answer, choose image/png as the media type under Responses.
+    """
+    return await serve_single(Call(request, _ONE), order.ONE, order.order_one)
+
+
+@router.post("/batch", summary="Order for many items", **_BATCH.route)
+async def order_batch(call: Annotated[Call, heavy(_BATCH)]) -> Response:
+    """Answer each item as /v1/order would. An item may carry its own stock and terms."""
+    return reply(await call.run(partial(order.order_batch, await call.body())))
+
+
+@router.post("/table", summary="Order from tables", **_TABLE.route)
+async def order_table(
+    call: Annotated[Call, heavy(_TABLE)], query: Annotated[dict[str, str], in_query(TableOrdering)]
+) -> Response:
+    """Order from a table of forecasts or, for each item's own terms, a form that adds `items`.
+
+    The answer has a row for each item and origin. The query gives the default terms.
+    """
+    sent = await Upload.receive(call, OrderForm)
+
+    def work(runtime: Runtime, tally: Tally) -> Response:
+        options = sent.options(TableOrdering, query, runtime)
+        result = order_tables(sent.forecasts, sent.optional("items"), options, runtime, tally)
+        return table_reply(result, call.formats.answer, tally)
+
+    return await call.run(work)
