@@ -35,6 +35,6 @@ EXPOSE 8000
 
 # The start period allows for compiling. http.client, unlike urllib, ignores proxy variables.
 HEALTHCHECK --interval=10s --timeout=5s --start-period=300s CMD ["python3", "-c", \
-    "import http.client, os; c = http.client.HTTPConnection('127.0.0.1', int(os.environ['POOLCAST_PORT'])); c.request('GET', '/ready'); raise SystemExit(c.getresponse().status != 200)"]
+    "import http.client, os; p = os.environ['POOLCAST_PORT']; c = http.client.HTTPConnection('127.0.0.1', int(p) if p.isdigit() else 8000); c.request('GET', '/ready'); raise SystemExit(c.getresponse().status != 200)"]
 ENTRYPOINT ["/opt/poolcast/bin/start"]
 CMD ["serve"]

@@ -8,7 +8,7 @@ run: .venv/.runtime
 	$(BIN)/poolcast warm
 	$(BIN)/poolcast serve
 
-test: .venv/.dev
+test: .venv/.dev .venv/.generator
 	$(BIN)/poolcast warm
 	$(BIN)/pytest
 
@@ -30,6 +30,7 @@ COMPILE := uv pip compile -q --universal --python-version 3.11 --no-header --no-
 lock:
 	$(COMPILE) pyproject.toml -o requirements.txt
 	$(COMPILE) pyproject.toml --all-extras --group dev -c requirements.txt -o requirements-dev.txt
+	$(COMPILE) --group generator -o requirements-generator.txt
 
 .venv/.runtime: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
@@ -39,4 +40,10 @@ lock:
 
 .venv/.dev: .venv/.runtime requirements-dev.txt
 	$(BIN)/pip install -q -r requirements-dev.txt
+	@touch $@
+
+# The tests generate a client with it. Its requirements clash with ours, so it lives apart.
+.venv/.generator: .venv/.runtime requirements-generator.txt
+	$(PYTHON) -m venv .venv/generator
+	.venv/generator/bin/pip install -q -r requirements-generator.txt
 	@touch $@

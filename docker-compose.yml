@@ -6,7 +6,7 @@ x-confined: &confined
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   restart: unless-stopped
-  stop_grace_period: 130s # longer than the service's shutdown_timeout
+  stop_grace_period: ${POOLCAST_SHUTDOWN_TIMEOUT:-120}s10s # ten seconds more than the service takes
 
 x-server: &server
   <<: *confined
@@ -14,9 +14,28 @@ x-server: &server
   init: true
   tmpfs:
     - /tmp:size=256m,mode=1777 # the kernels, the workers' metrics and Matplotlib's fonts
-  environment: # passed on if they are set
+  volumes: # with no folder of recipes, the mount is never read
+    - {type: bind, source: "${POOLCAST_RECIPE_DIR:-./deploy}", target: /recipes, read_only: true}
+  environment: # those without a value are passed on if they are set
+    - POOLCAST_RECIPE_DIR=${POOLCAST_RECIPE_DIR:+/recipes}
     - POOLCAST_API_KEYS
+    - POOLCAST_API_KEY # a slip, which the service must see in order to refuse it
     - POOLCAST_WORKERS
+    - POOLCAST_HEAVY_JOBS
+    - POOLCAST_HEAVY_QUEUE
+    - POOLCAST_UPLOAD_TIMEOUT
+    - POOLCAST_DOWNLOAD_TIMEOUT
+    - POOLCAST_SHUTDOWN_TIMEOUT
+    - POOLCAST_ACCESS_LOG
+    - POOLCAST_MAX_BODY_BYTES
+    - POOLCAST_MAX_TABLE_BYTES
+    - POOLCAST_MAX_GROWTH_BYTES
+    - POOLCAST_MAX_FORECASTS
+    - POOLCAST_MAX_MEMBERS
+    - POOLCAST_MAX_LEVELS
+    - POOLCAST_MAX_STEPS
+    - POOLCAST_MAX_NAME_LENGTH
+    - POOLCAST_MAX_VALUES
 
 x-replica: &replica
   <<: *server
@@ -30,7 +49,7 @@ x-when-ready: &when-ready
 services:
   poolcast:
     <<: *server
-    ports: ["127.0.0.1:8000:8000"]
+    ports: ["127.0.0.1:${POOLCAST_PORT:-8000}:8000"]
 
   replica-1: *replica
   replica-2: *replica

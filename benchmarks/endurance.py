@@ -16,11 +16,11 @@ import numpy as np
 import psutil
 import uvloop
 from tests.support import METHODS, TWO_CAMPS, members, serving
+from tests.test_contract import named_examples
 
 import poolcast
 from benchmarks.common import demand, duration, heading, past, row
 from poolcast.contract import media
-from poolcast.service.routes import OPERATIONS
 
 AS_JSON = {"content-type": media.JSON}
 REQUESTS, CONNECTIONS, LONGEST_RUN, FUZZ_SECONDS = 1_000_000, 32, 900, 150
@@ -78,10 +78,9 @@ def damaged(data, rng):
 def fuzz(server, seconds=FUZZ_SECONDS, seed=0):
     forecasts, actuals = past(demand(50, 2, 9))
     bodies = [
-        (operation.path, media.JSON, json.dumps(example.value).encode())
-        for operation in OPERATIONS
-        for example in operation.examples.values()
-        if example.media_type == media.JSON
+        (path, kind, json.dumps(value).encode())
+        for path, kind, _, value in named_examples()
+        if kind == media.JSON
     ]
     for write in ("write_csv", "write_parquet", "write_ipc", "write_ipc_stream"):
         getattr(forecasts[:20], write)(sink := io.BytesIO())
@@ -105,7 +104,7 @@ def fuzz(server, seconds=FUZZ_SECONDS, seed=0):
 def mixed_requests():
     """Raw requests, each with the library's own answer, or None if it refuses."""
     for i, values in enumerate(demand(500, 5, 9)):
-        values, options = values[: 2 + i % 4], {"method": METHODS[i % 5]}
+        values, options = values[: 2 + i % 4], {"method": METHODS[i % len(METHODS)]}
         values[0, 4] *= i % 13 > 0
         path, call = ("order", poolcast.order) if i % 10 == 3 else ("combine", explained)
         try:

@@ -4,14 +4,18 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import httpx
 import numpy as np
 import polars as pl
+import psutil
 import pytest
 from scipy.special import ndtri
 
@@ -76,7 +80,7 @@ class Server(NamedTuple):
 
 
 @contextmanager
-def serving(folder, *flags, **variables):
+def serving(folder, *flags, memory_cap=None, **variables):
     port = free_port()
     log = folder / f"{port}.log"
     environment = os.environ | {f"POOLCAST_{name.upper()}": str(v) for name, v in variables.items()}
@@ -84,11 +88,74 @@ def serving(folder, *flags, **variables):
         command = [*POOLCAST, "serve", "--port", str(port), *flags]
         process = subprocess.Popen(command, env=environment, stdout=sink, stderr=sink)
     try:
+        if memory_cap:
+            psutil.Process(process.pid).rlimit(psutil.RLIMIT_DATA, (memory_cap, memory_cap))
         wait_until_ready(f"http://127.0.0.1:{port}", process)
         yield Server(f"http://127.0.0.1:{port}", process, log)
     finally:
         process.terminate()
         process.wait(30)
+
+
+@contextmanager
+def mock_server(answer):
+    """Something that is not poolcast. ``answer`` gives a status, headers and a body, or None to
+    hang up."""
+    methods = []
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_GET(self):
+            self.rfile.read(int(self.headers.get("content-length", 0)))
+            methods.append(self.command)
+            if (reply := answer(self)) is None:
+                self.close_connection = True
+                return
+            status, headers, body = reply
+            self.send_response(status)
+            for name, value in (headers | {"content-length": len(body)}).items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def do_POST(self):
+            self.do_GET()
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}", methods=methods)
+        finally:
+            server.shutdown()
+
+
+def post_raw(server, path, body, length=None, key="k1"):
+    """Send a JSON body, or the start of one, and leave the connection unread."""
+    connection = socket.create_connection(("127.0.0.1", httpx.URL(server.url).port), timeout=60)
+    head = f"POST {path} HTTP/1.1\r\nhost: a\r\nx-api-key: {key}\r\n"
+    head += f"content-type: application/json\r\ncontent-length: {length or len(body)}\r\n\r\n"
+    connection.sendall(head.encode() + body)
+    return connection
+
+
+def wait_for(condition, seconds=10):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.01)
+
+
+def problem(response, status=422):
+    assert response.status_code == status, response.text[:1000]
+    assert response.headers["content-type"] == "application/problem+json"
+    body = response.json()
+    assert body["status"] == status
+    assert all(fault["where"] and fault["found"] and fault["fix"] for fault in body["errors"])
+    return body
 
 
 def run(*arguments, stdin=None):

@@ -3,7 +3,6 @@
 import io
 import json
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -18,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from poolcast import Client
 from poolcast.contract import media
-from tests.support import LABELS, TWO_CAMPS, members, serving
+from tests.support import LABELS, TWO_CAMPS, members, post_raw, serving
 
 REQUEST = {"id": "private-id", "members": members(TWO_CAMPS + 0.123456)}
 LIMITS = {
@@ -47,11 +46,8 @@ def keyed(strict):
         yield client
 
 
-def start_upload(server, path, length, first=b"{"):
-    connection = socket.create_connection(("127.0.0.1", httpx.URL(server.url).port), timeout=20)
-    head = f"POST {path} HTTP/1.1\r\nhost: a\r\nx-api-key: k1\r\ncontent-type: application/json\r\n"
-    connection.sendall(f"{head}content-length: {length}\r\n\r\n".encode() + first)
-    return connection
+def start_upload(server, path, length):
+    return post_raw(server, path, b"{", length)
 
 
 @pytest.mark.parametrize(
@@ -208,7 +204,7 @@ def test_a_small_file_that_decodes_to_gigabytes_is_refused_unread(server, http, 
 
 def test_schemathesis_finds_no_fault(server, tmp_path):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance"
-    checks += ",response_schema_conformance"
+    checks += ",response_schema_conformance,response_headers_conformance"
     flags = [
         "--checks",
         checks,

@@ -16,7 +16,16 @@ import pytest
 
 from poolcast import Client
 from poolcast.contract.serving import Serving
-from tests.support import ROOT, TWO_CAMPS, free_port, members, serving, wait_until_ready
+from tests.support import (
+    ROOT,
+    TWO_CAMPS,
+    free_port,
+    members,
+    mock_server,
+    serving,
+    wait_for,
+    wait_until_ready,
+)
 
 NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
 CALLERS, MOST_REQUESTS, PATIENCE = 4, 5_000, 10
@@ -54,13 +63,6 @@ def replicas(server, tmp_path):
     with ExitStack() as running:
         doomed = running.enter_context(serving(tmp_path))
         yield running.enter_context(proxying(tmp_path, doomed, server)), doomed
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.01)
 
 
 def stop_under_load(url, replica, how, retries):
@@ -109,3 +111,21 @@ def test_a_body_past_the_limit_is_refused_as_the_service_would(server, tmp_path)
         assert (response.status, json.load(response)["code"]) == (413, "too_large")
         assert response.headers["content-type"] == "application/problem+json"
         connection.close()
+
+
+def test_a_request_that_breaks_a_replica_arrives_twice_at_most(tmp_path):
+    def slow_or_dead(request):
+        time.sleep(0.05)
+        return (200, {}, b"") if request.command == "GET" else None
+
+    with (
+        mock_server(slow_or_dead) as first,
+        mock_server(slow_or_dead) as second,
+        proxying(tmp_path, first, second) as url,
+        ThreadPoolExecutor(8) as threads,
+    ):
+        # nginx does not count a try on a connection that it had kept open.
+        list(threads.map(httpx.get, [url] * 8))
+        assert httpx.post(url, content=b"{}").status_code == 502
+        assert (first.methods + second.methods).count("POST") == 2
+        assert httpx.get(url).is_success

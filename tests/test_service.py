@@ -8,19 +8,10 @@ from hypothesis import strategies as st
 
 from poolcast.contract.combining import Combining
 from tests.reference import guarded_pool
-from tests.support import LABELS, METHODS, TWO_CAMPS, members, shared
+from tests.support import LABELS, METHODS, TWO_CAMPS, members, problem, shared
 
 JSON = {"content-type": "application/json"}
 REQUEST = {"id": "part-7", "members": members(TWO_CAMPS)}
-
-
-def problem(response, status=422):
-    assert response.status_code == status, response.text
-    assert response.headers["content-type"] == "application/problem+json"
-    body = response.json()
-    assert body["status"] == status
-    assert all(fault["where"] and fault["found"] and fault["fix"] for fault in body["errors"])
-    return body
 
 
 def test_two_camp_example(http):

@@ -16,20 +16,26 @@ VALUE_BYTES = 40
 OPTION_BYTES = 256
 """The same among options, where each value may also become an error."""
 
+HARMLESS_ENTRIES = 100_000
+
 _CONTAINER_VALUES = 2  # a list or an object takes as much as this many values more
-_HARMLESS = 65_536  # bytes of text
+_HARMLESS_BYTES = 65_536
 _QUOTE, _BACKSLASH, _COMMA, _LIST, _LIST_END, _OBJECT, _OBJECT_END = b'"\\,[]{}'
 
 
 def check_unpacked(text: Text, runtime: Runtime, what: str, value_bytes: int = VALUE_BYTES) -> None:
-    if runtime.limits and len(text) > _HARMLESS:
+    if runtime.limits and len(text) > _HARMLESS_BYTES:
         runtime.check_growth(value_bytes * _most_values(_codes(text)), len(text), what)
 
 
 def check_entries(body: Text, runtime: Runtime) -> None:
     """Refuse a batch of too many forecasts without making an object for each."""
-    if runtime.limits and _most_values(codes := _codes(body)) > runtime.limits.max_forecasts:
-        runtime.check("max_forecasts", _longest_field(codes), "forecasts")
+    if not runtime.limits:
+        return
+    # A shorter list may be an option's, and does no harm if it is not.
+    codes, too_many = _codes(body), max(runtime.limits.max_forecasts, HARMLESS_ENTRIES)
+    if _most_values(codes) > too_many and (entries := _longest_field(codes)) > too_many:
+        runtime.check("max_forecasts", entries, "forecasts")
 
 
 def may_have_steps(body: bytes | bytearray) -> bool:

@@ -100,7 +100,8 @@ class Upload:
             check_unpacked(file.content, runtime, "`recipe`", OPTION_BYTES)
             recipe = Recipe.from_json(file.content, PurePath(file.name).stem or "recipe")
             query = {**query, "recipe": recipe}
-        return from_text(model, runtime.with_recipe(query))
+        takes_recipe = "recipe" in model.model_fields
+        return from_text(model, runtime.with_recipe(query) if takes_recipe else query)
 
 
 class _FormParser(MultiPartParser):

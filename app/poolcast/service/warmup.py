@@ -13,7 +13,7 @@ from poolcast.contract.runtime import Runtime, usable_cores
 from poolcast.contract.tables import TableCombining, TableOrdering
 from poolcast.documents import combine, order
 from poolcast.documents.single import read_single
-from poolcast.documents.unpacking import check_entries
+from poolcast.documents.unpacking import HARMLESS_ENTRIES, check_entries
 from poolcast.service import examples
 from poolcast.tables.combine import combine_tables
 from poolcast.tables.learning import evaluate_tables, fit_tables, rows_as_source
@@ -29,7 +29,7 @@ def warm_up() -> None:
     runtime, tally = Runtime(limits=Limits()), Tally()
     _warm_json(runtime, tally)
     _warm_tables(runtime, tally)
-    check_entries(b"[0,0]", Runtime(limits=Limits(max_forecasts=1)))
+    check_entries(b"0," * (HARMLESS_ENTRIES + 1), Runtime(limits=Limits(max_forecasts=1)))
 
 
 def _warm_json(runtime: Runtime, tally: Tally) -> None:
