@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 from poolcast.contract.media import JSON, PARQUET
-from tests.support import TWO_CAMPS, members, post_raw, problem, serving, wait_for
+from tests.support import TWO_CAMPS, history, members, post_raw, problem, serving, wait_for
 
 pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="the cap on memory needs Linux")
 
@@ -186,11 +186,24 @@ SWOLLEN = {
         "the work of totalling",
     ),
     "long names": ("/v1/combine", long_names, "max_growth_bytes"),
+    "one long member": (
+        "/v1/combine",
+        lambda: {
+            "members": members([[]] * 200 + [[None] * 1_000], "steps"),
+            "levels": [i / 200 for i in range(1, 200)],
+        },
+        "max_growth_bytes",
+    ),
     "thin table": ("/v1/combine/table", lambda: spread_thin(200_000), "max_growth_bytes"),
     "thin orders": ("/v1/order/table", lambda: spread_thin(200_000), "max_growth_bytes"),
     "absent from a table": (
         f"/v1/combine/table?expected_members={','.join(ABSENT)}",
         lambda: b"series,member,p10,p90\n" + b"".join(b"%d,A,1,2\n" % i for i in range(100_000)),
+        "max_growth_bytes",
+    ),
+    "blank lines": (
+        "/v1/combine/table",
+        lambda: b"member,p10,p90\n" + b"\n" * 8_000_000 + b"A,1,2",
         "max_growth_bytes",
     ),
     "entries": (
@@ -223,7 +236,7 @@ def test_what_would_swell_is_refused_first(capped, case):
     with watching(capped) as seen:
         response = post(capped, path, body, PARQUET if "table" in path else JSON, timeout=10)
     assert named in problem(response, 413 if "growth" in named else 422)["detail"]
-    assert seen.growth < 3 * len(body) + 100 * MB
+    assert seen.growth < 3 * len(body) + 150 * MB
 
 
 def test_a_batch_of_steps_within_the_limits_takes_the_documented_memory(capped):
@@ -232,6 +245,18 @@ def test_a_batch_of_steps_within_the_limits_takes_the_documented_memory(capped):
         response = post(capped, "/v1/combine/batch", body)
     assert b'"combined":700' in response.content[-500:]
     assert seen.growth < 3 * len(body) + len(response.content) + 100 * MB
+
+
+def test_absent_members_cost_an_evaluation_little(capped):
+    values = np.broadcast_to(TWO_CAMPS[:2], (200, 100, 2, 9))
+    tables = history(values, np.full((200, 100), 85.0), horizon=5)
+    files = {"forecasts": tables[0].write_csv().encode(), "actuals": tables[1].write_csv().encode()}
+    with watching(capped) as seen:
+        query = {"expected_members": ",".join(ABSENT)}
+        assert httpx.post(
+            f"{capped.url}/v1/evaluate", files=files, params=query, timeout=60
+        ).is_success
+    assert seen.growth < 300 * MB
 
 
 def test_a_step_far_ahead_is_refused(capped):

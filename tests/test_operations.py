@@ -202,28 +202,16 @@ def test_a_small_file_that_decodes_to_gigabytes_is_refused_unread(server, http, 
     assert process.memory_info().rss - before < 100 * 2**20
 
 
-def test_schemathesis_finds_no_fault(server, tmp_path):
+@pytest.mark.parametrize(
+    ("routes", "more_checks"),
+    # A batch refuses a forecast that the schema forbids in its place, under a 200.
+    [("--include-path-regex", ""), ("--exclude-path-regex", ",negative_data_rejection")],
+)
+def test_schemathesis_finds_no_fault(server, tmp_path, routes, more_checks):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance"
-    checks += ",response_schema_conformance,response_headers_conformance"
-    flags = [
-        "--checks",
-        checks,
-        "--seed",
-        "1",
-        "--max-examples",
-        "10",
-        "--phases",
-        "examples,fuzzing",
-    ]
-    command = [
-        sys.executable,
-        "-m",
-        "schemathesis.cli",
-        "run",
-        f"{server.url}/openapi.json",
-        *flags,
-    ]
-    result = subprocess.run(
-        [*command, "--suppress-health-check", "all"], cwd=tmp_path, capture_output=True, text=True
-    )
+    checks += ",response_schema_conformance,response_headers_conformance" + more_checks
+    flags = f"{routes} batch --checks {checks} --seed 1 --max-examples 10"
+    flags += " --phases examples,fuzzing --suppress-health-check all"
+    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
+    result = subprocess.run(command + flags.split(), cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-4000:]

@@ -83,10 +83,10 @@ def answer_batch(
     check_entries(body, runtime)
     batch, plan = reader.read(body, runtime, flags)
     texts = batch.forecasts
-    answer_bytes = _weigh(texts, decoder, body, plan, runtime)
+    sizes = _weigh(texts, decoder, body, plan, runtime)
     answer_alike = partial(answer, plan, runtime.quiet(), tally)
     pieces, size = [b'{"results":['], 0
-    for start, stop in _slices(texts, answer_bytes, plan):
+    for start, stop in _slices(texts, sizes, plan):
         runtime.checkpoint()
         items = _decode_each(decoder, texts[start:stop], runtime)
         results: list[Any] = answer_by_shape(items, answer_alike, runtime)
@@ -108,7 +108,7 @@ def _weigh(
     plan: Plan,
     runtime: Runtime,
 ) -> list[int]:
-    """Refuse a batch that is past a limit as a whole, or tell the size of each answer."""
+    """Refuse a batch that is past a limit as a whole, or tell each forecast's size."""
     runtime.check_size(len(texts), len(plan.roster(()).names), plan.most_levels)
     least = load_of_shape(((), None), 1, plan)
     least.times(len(texts)).check(len(body), runtime)
@@ -126,17 +126,18 @@ def _weigh(
             load = load_of(item, shape_of(item, runtime), plan, runtime)
         except PoolcastError:  # it will fail alone
             load = least
+        load.check_array(len(text), runtime)
         total = total.plus(load)
-        sizes.append(load.answer_bytes)
+        sizes.append(load.answer_bytes + load.values)
     total.check(len(body), runtime)
     return sizes
 
 
-def _slices(texts: Sequence[Raw], answer_bytes: list[int], plan: Plan) -> Iterator[tuple[int, int]]:
+def _slices(texts: Sequence[Raw], weighed: list[int], plan: Plan) -> Iterator[tuple[int, int]]:
     """Where slices start and stop. Each takes about as much memory as the next."""
     sent = np.fromiter(map(len, texts), np.int64, len(texts))
     # A member of few bytes, such as a normal, still takes a value at every level.
-    sizes = np.add(answer_bytes, sent * max(plan.most_levels, 9) / 36).clip(_SLICE_BYTES / 2_000)
+    sizes = np.add(weighed, sent * max(plan.most_levels, 9) / 36).clip(_SLICE_BYTES / 2_000)
     numbers = (sizes.cumsum() - sizes) // _SLICE_BYTES
     starts = np.flatnonzero(np.diff(numbers, prepend=-1)).tolist()
     return pairwise([*starts, len(texts)])

@@ -38,6 +38,10 @@ class Load(NamedTuple):
     def times(self, count: int) -> "Load":
         return Load._make(count * each for each in self)
 
+    def check_array(self, text_bytes: int, runtime: Runtime) -> None:
+        """For one forecast, whose every member has room for the steps of the longest."""
+        runtime.check_growth(8 * self.values, text_bytes, "steps × members × levels")
+
     def check(self, body_bytes: int, runtime: Runtime) -> None:
         """Refuse a request that is past a limit as a whole."""
         runtime.check("max_forecasts", self.forecasts, "forecasts, each step counting as one")

@@ -40,4 +40,5 @@ def read_single(
     shape = shape_of(forecast, runtime)
     load = load_of(forecast, shape, plan, runtime)
     runtime.check_growth(load.answer_bytes, len(body), "the answer")
+    load.check_array(len(body), runtime)
     return Single(forecast, plan, shape, load)

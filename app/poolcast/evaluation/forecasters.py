@@ -48,7 +48,8 @@ def screened_members(forecasts: Forecasts, plan: Plan, runtime: Runtime) -> Floa
         block = screen(forecasts.values[part], forecasts.status[part], roster, plan)[0]
         return [np.where(block.weights[:sent, None] > 0, block.values[:sent], np.nan)]
 
-    return map_blocks(work, len(forecasts), lanes_for(sent * len(plan.grid.levels)), runtime)[0]
+    lanes = lanes_for(len(roster.names) * len(plan.grid.levels))
+    return map_blocks(work, len(forecasts), lanes, runtime)[0]
 
 
 class Field:

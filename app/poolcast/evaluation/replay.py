@@ -76,7 +76,7 @@ class Replayer:
             [each.for_total(cover) for each in plans.values()],
         )
         items, runtime = len(self._runs), self._runtime
-        lanes = items_per_block(items, len(steps.names), cover, first, correlation, runtime)
+        lanes = items_per_block(steps, cover, first, correlation, runtime)
         level = np.array([[self._policy.level]])
 
         def work(part: slice) -> Sequence[Floats]:

@@ -4,6 +4,7 @@ nears 1, so it is judged before any is started."""
 from typing import NamedTuple
 
 from poolcast.combining.blocks import lanes_for
+from poolcast.combining.forecasts import Forecasts
 from poolcast.combining.plan import Plan
 from poolcast.contract.runtime import Runtime
 from poolcast.ordering.copula import AS_ONE, size_of
@@ -34,13 +35,14 @@ def check_totalling(work: float, runtime: Runtime) -> None:
 
 
 def items_per_block(
-    items: int, members: int, cover: int, plan: Plan, correlation: float, runtime: Runtime
+    steps: Forecasts, cover: int, plan: Plan, correlation: float, runtime: Runtime
 ) -> int:
     """How many items to total at a time. Refuses them if they are past the limits."""
     runtime.check("max_steps", cover, "the cover")
+    members = len(plan.roster(steps.names).names)  # an absent one takes room, though no time
     if cover == 1:
         return lanes_for(members * len(plan.grid.levels))
-    each = totalling(members, cover, plan, correlation)
-    check_totalling(items * each.work, runtime)
+    each = totalling(max(len(steps.names), 1), cover, plan, correlation)
+    check_totalling(len(steps) // cover * each.work, runtime)
     in_cache = lanes_for(members * (_FINE_LEVELS + 20 * cover))
     return min(in_cache, max(int(_LONGEST_BLOCK / each.seconds), 1))

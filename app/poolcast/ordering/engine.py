@@ -121,7 +121,7 @@ def order_items(
         )
 
     items = len(steps) // cover
-    lanes = items_per_block(items, len(steps.names) or 1, cover, plan, correlation, runtime)
+    lanes = items_per_block(steps, cover, plan, correlation, runtime)
     quantiles, status, failed, weights, *rest = map_blocks(work, items, lanes, runtime)
     own_weights = weights if plan.method in REWEIGHERS else None
     report = CoverReport(steps, plan, roster, status, failed, own_weights)

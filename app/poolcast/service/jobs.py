@@ -65,3 +65,5 @@ class JobPool:
                 future.set_exception(error)
             except BaseException as error:  # a library's panic must not end the worker
                 future.set_exception(RuntimeError().with_traceback(error.__traceback__))
+        # An error's traceback holds this frame, and with it the work's memory until a collection.
+        del waiting, job, future

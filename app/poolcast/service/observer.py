@@ -50,6 +50,7 @@ class Observer:
             last_resort = PoolcastError.of("shutting_down", "service", found, "Send it again")
         except Exception as error:
             log("error", "request failed", request_id=request_id, **describe(error))
+            error.__traceback__ = None  # or the work's memory would be kept until a collection
             fix = f"Report it with the request id {request_id}"
             last_resort = PoolcastError.of("internal_error", "service", "a fault of its own", fix)
         if last_resort and not status:

@@ -71,8 +71,12 @@ def _read_rows(table: Table, header: list[str], text: str, header_line: int) -> 
     assert table.delimiter
     # One column more than the header has, to see what spills over.
     names = [str(i) for i in range(len(header) + 1)]
-    cells = (text.count("\n") + 1) * len(names)
-    table.reader.runtime.check("max_table_bytes", cells * _CELL_BYTES, "the decoded table")
+    text, runtime = text.rstrip("\r\n"), table.reader.runtime
+    lines = text.count("\n") + 1
+    runtime.check("max_table_bytes", lines * len(names) * _CELL_BYTES, "the decoded table")
+    if runtime.limits:
+        unwritten = lines * (len(header) - 1) - text.count(table.delimiter)
+        runtime.check_growth(unwritten * _CELL_BYTES, len(text), "the cells that short lines lack")
     data = f"{table.delimiter.join(names)}\n{text}".encode()
     try:
         frame = pl.read_csv(data, separator=table.delimiter, infer_schema=False)

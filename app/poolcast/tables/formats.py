@@ -9,6 +9,7 @@ import polars as pl
 
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.runtime import Runtime
+from poolcast.documents.unpacking import check_unpacked
 from poolcast.tables.delimited import name_columns, read_delimited, read_workbook
 from poolcast.tables.table import Expected, Reader, Source, Table
 
@@ -40,7 +41,8 @@ def read_table(source: Source, expected: Expected, reader: Reader) -> Table:
         if form == "Arrow":
             return _typed(name, _read_arrow(_bytes(content), reader.runtime), reader)
         if form == "JSON":
-            return _typed(name, _read_granite_result(_bytes(content)), reader)
+            check_unpacked(data := _bytes(content), reader.runtime, _DECODED)
+            return _typed(name, _read_granite_result(data), reader)
         if form in ("CSV", "Excel"):
             read = read_delimited if form == "CSV" else read_workbook
             return read(name, _bytes(content), expected, reader)

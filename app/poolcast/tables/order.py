@@ -34,6 +34,7 @@ from poolcast.tables.results import (
 from poolcast.tables.steps import Items, find_items, time_columns
 from poolcast.tables.table import Reader, Source, Table
 
+_BYTES_PER_CAMP = 72
 _GAP_FIX = "Forecast every step; if periods are skipped on purpose, number them in a step column"
 
 
@@ -80,8 +81,9 @@ def _check_load(
         work += count * totalling(len(names), cover, plan, options.correlation).work
     check_totalling(work, runtime)
     figures = 12 + len(options.output_levels or ()) + 2 * len(options.named_scenarios())
-    row = 12 * figures + size_of_report(plan, names)
-    runtime.check_growth(items * row, panel.size, "the answer")
+    camps = _BYTES_PER_CAMP * len(plan.roster(names).names)  # there is room for one a member
+    row = 12 * figures + size_of_report(plan, names) + camps
+    runtime.check_growth(items * row, panel.size, "the answer and its working")
 
 
 def order_keyed(
