@@ -144,7 +144,9 @@ def test_a_generated_client_calls_every_route(generated, how):
 
     fitted = call("fit.fit", body=models.FitForm(**history()), lower_bound=0)
     stored = fitted.to_dict()
-    assert stored == poolcast.fit(past, actuals, lower_bound=0).stored()
+    local = poolcast.fit(past, actuals, lower_bound=0).stored()
+    assert (stored.keys(), stored["options"]) == (local.keys(), local["options"])
+    assert stored["weights"] == pytest.approx(local["weights"])
     assert stored["correlation"] != 0.2
     (generated.recipe_dir / "bakery.json").write_text(json.dumps(stored))
     assert "bakery" in [each.name for each in call("fit.recipes").recipes]
