@@ -4,9 +4,9 @@ import tempfile
 from pathlib import Path
 
 import polars as pl
+from tests.fitting.test_fit import halves
+from tests.io.test_layouts import against_published
 from tests.support import by_name, shared
-from tests.test_fit import halves
-from tests.test_layouts import against_published
 
 import poolcast
 from benchmarks.common import ROOT, heading, row

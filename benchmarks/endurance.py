@@ -15,8 +15,8 @@ import msgspec
 import numpy as np
 import psutil
 import uvloop
+from tests.service.test_contract import named_examples
 from tests.support import METHODS, TWO_CAMPS, members, serving
-from tests.test_contract import named_examples
 
 import poolcast
 from benchmarks.common import demand, duration, heading, past, row

@@ -8,10 +8,10 @@ from tests.reference import curve_quantile
 from tests.support import DECILES
 
 from benchmarks.common import best_of, demand, duration, heading, row
-from poolcast.combining.forecasts import Forecasts
 from poolcast.combining.plan import Plan
 from poolcast.contract.orders import Ordering
 from poolcast.contract.runtime import Runtime
+from poolcast.data.forecasts import Forecasts
 from poolcast.ordering.engine import order_items
 from poolcast.ordering.rule import Terms
 

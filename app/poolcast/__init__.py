@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from poolcast.api.arrays import CombinedArrays, combine
-    from poolcast.api.history import evaluate, fit, score
-    from poolcast.api.requests import order, plot
-    from poolcast.api.tables import combine_table, order_table
     from poolcast.client import Client
     from poolcast.contract.errors import PoolcastError, PoolcastNote
     from poolcast.contract.recipe import Recipe
+    from poolcast.library.arrays import CombinedArrays, combine
+    from poolcast.library.history import evaluate, fit, score
+    from poolcast.library.requests import order, plot
+    from poolcast.library.tables import combine_table, order_table
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,18 +32,18 @@ __all__ = [
 # Names load on first use, so that the client and --help do not wait for numeric libraries.
 _HOMES = {
     "Client": "client",
-    "CombinedArrays": "api.arrays",
+    "CombinedArrays": "library.arrays",
     "PoolcastError": "contract.errors",
     "PoolcastNote": "contract.errors",
-    "combine": "api.arrays",
-    "combine_table": "api.tables",
+    "combine": "library.arrays",
+    "combine_table": "library.tables",
     "Recipe": "contract.recipe",
-    "evaluate": "api.history",
-    "fit": "api.history",
-    "score": "api.history",
-    "plot": "api.requests",
-    "order": "api.requests",
-    "order_table": "api.tables",
+    "evaluate": "library.history",
+    "fit": "library.history",
+    "score": "library.history",
+    "plot": "library.requests",
+    "order": "library.requests",
+    "order_table": "library.tables",
 }
 
 

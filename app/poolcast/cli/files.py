@@ -12,9 +12,9 @@ from poolcast.combining.tally import Tally
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.text import AnyOptions, as_json, from_text
-from poolcast.tables.cluster import parquet_sources
-from poolcast.tables.table import Reader, Source
-from poolcast.tables.weights import read_weights
+from poolcast.io.files.folders import parquet_sources
+from poolcast.io.files.table import Reader, Source
+from poolcast.io.tables.weights import read_weights
 
 STANDARD = "-"
 _SYNONYMS = {"feather": "arrow", "ipc": "arrow", "pq": "parquet", "txt": "csv", "htm": "html"}

@@ -7,6 +7,7 @@ from typing import Any, Literal, cast, get_args
 import msgspec
 import polars as pl
 
+from poolcast import cluster
 from poolcast.cli import terminal
 from poolcast.cli.files import Destination, inputs_of, open_source, open_sources, read_options
 from poolcast.combining.tally import Tally
@@ -14,16 +15,15 @@ from poolcast.contract.errors import PoolcastError
 from poolcast.contract.options import Options
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.tables import TableCombining, TableOrdering
-from poolcast.documents import combine, order
-from poolcast.documents.parsing import top_level_fields
-from poolcast.documents.single import SingleReader, read_single
-from poolcast.tables import cluster
-from poolcast.tables.combine import combine_tables
-from poolcast.tables.delimited import decode
-from poolcast.tables.order import order_tables
-from poolcast.tables.single import as_request
-from poolcast.tables.table import Source
-from poolcast.tables.writing import Format, write_table
+from poolcast.io.files.delimited import decode
+from poolcast.io.files.table import Source
+from poolcast.io.files.writing import Format, write_table
+from poolcast.io.json.parsing import top_level_fields
+from poolcast.io.json.single import SingleReader, read_single
+from poolcast.pipelines import combine, order
+from poolcast.pipelines.combine_tables import combine_tables
+from poolcast.pipelines.order_tables import order_tables
+from poolcast.pipelines.single import as_request
 
 
 class Job:
@@ -93,7 +93,7 @@ class Job:
         return [msgspec.json.encode(answer_one(single, runtime, self._tally))]
 
     def _draw(self, sources: list[Source], request: bytes | None, form: Any) -> bytes:
-        from poolcast.documents.pictures import picture  # Matplotlib is slow to load
+        from poolcast.pipelines.pictures import picture  # Matplotlib is slow to load
 
         flags = self._request_flags() if request else None
         if not sources or (request and "forecasts" in top_level_fields(request)):

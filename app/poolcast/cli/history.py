@@ -21,8 +21,8 @@ from poolcast.combining.tally import Tally
 from poolcast.contract.errors import printable
 from poolcast.contract.evaluation import Evaluation
 from poolcast.contract.history import Evaluating, Fitting
-from poolcast.evaluation.summary import sections
-from poolcast.tables.learning import evaluate_tables, fit_tables, render_evaluation
+from poolcast.pipelines.learning import evaluate_tables, fit_tables, render_evaluation
+from poolcast.reports.summary import sections
 
 _GATE_CLOSED = 1
 _WARNINGS_SHOWN = 5

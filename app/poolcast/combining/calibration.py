@@ -6,10 +6,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from poolcast.combining.curve import ANCHORS, Grid
-from poolcast.combining.kernel import Floats, Ints, greater, kernel, lesser
-from poolcast.combining.network import merging_network, sort_rows
 from poolcast.contract.recipe import Calibration
+from poolcast.distributions.curve import ANCHORS, Grid
+from poolcast.numerics.kernel import Floats, Ints, greater, kernel, lesser
+from poolcast.numerics.network import merging_network, sort_rows
 
 CALIBRATIONS: tuple[Literal["overall", "group", "fallback"] | None, ...] = (
     None,

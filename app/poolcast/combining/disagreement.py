@@ -5,7 +5,9 @@ from typing import NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from poolcast.combining.kernel import (
+from poolcast.combining.screening import Block
+from poolcast.contract.messages import Kind
+from poolcast.numerics.kernel import (
     Codes,
     Flags,
     Floats,
@@ -16,9 +18,8 @@ from poolcast.combining.kernel import (
     lesser,
     pick,
 )
-from poolcast.combining.network import copy_present, merging_network, middle, sort_rows
-from poolcast.combining.screening import Block, shares_of
-from poolcast.contract.messages import Kind
+from poolcast.numerics.network import copy_present, merging_network, middle, sort_rows
+from poolcast.numerics.weights import shares_of
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 CONSENSUS, SPREAD, OUTLIER, SPLIT, SINGLE_MEMBER = range(len(KINDS))

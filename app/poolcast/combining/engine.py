@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from poolcast.combining.blocks import lanes_for, map_blocks
 from poolcast.combining.calibration import CALIBRATIONS, to_whole_units
 from poolcast.combining.disagreement import Verdict, judge
-from poolcast.combining.forecasts import Forecasts
-from poolcast.combining.kernel import Floats, Ints
 from poolcast.combining.methods import REWEIGHERS, pool
 from poolcast.combining.plan import Plan
 from poolcast.combining.report import Report
 from poolcast.combining.screening import screen
 from poolcast.combining.tally import Tally
 from poolcast.contract.runtime import Runtime
+from poolcast.data.forecasts import Forecasts
+from poolcast.numerics.blocks import lanes_for, map_blocks
+from poolcast.numerics.kernel import Floats, Ints
 
 
 @dataclass(slots=True)

@@ -5,14 +5,14 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 
 from poolcast.combining.calibration import ROUNDED_BELOW, Calibrator
-from poolcast.combining.curve import ANCHORS, Grid
-from poolcast.combining.forecasts import Forecasts
 from poolcast.combining.roster import Roster, build_roster
 from poolcast.contract.combining import Combining
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.levels import SMALLEST_LEVEL, evenly_spaced, label
 from poolcast.contract.options import NEED_EVEN_LEVELS, Method
 from poolcast.contract.runtime import Runtime
+from poolcast.data.forecasts import Forecasts
+from poolcast.distributions.curve import ANCHORS, Grid
 
 
 class Plan:

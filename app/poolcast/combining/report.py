@@ -5,16 +5,17 @@ from copy import copy
 
 import numpy as np
 
-from poolcast.combining import status as codes
-from poolcast.combining.forecasts import Forecasts
-from poolcast.combining.kernel import Codes, Flags, Floats
 from poolcast.combining.plan import Plan
 from poolcast.combining.roster import Roster
-from poolcast.combining.screening import rejected_from, shares_of
+from poolcast.combining.screening import rejected_from
 from poolcast.contract.errors import Fault, PoolcastError, quote, quote_all
 from poolcast.contract.levels import label
 from poolcast.contract.messages import Exclusion, MemberReport
 from poolcast.contract.options import LARGEST_VALUE
+from poolcast.data import status as codes
+from poolcast.data.forecasts import Forecasts
+from poolcast.numerics.kernel import Codes, Flags, Floats
+from poolcast.numerics.weights import shares_of
 
 _OR_EXCLUDE = ", or go on without the member by `on_invalid=exclude`"
 FIXES = {

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poolcast.combining import status
-from poolcast.combining.kernel import Codes, Floats
 from poolcast.contract.combining import Combining
 from poolcast.contract.options import LARGEST_VALUE
+from poolcast.data import status
+from poolcast.numerics.kernel import Codes, Floats
 
 
 class Roster(NamedTuple):

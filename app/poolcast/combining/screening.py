@@ -5,20 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from poolcast.combining.kernel import (
-    Codes,
-    Flags,
-    Floats,
-    Ints,
-    greater,
-    inline,
-    kernel,
-    lesser,
-    pick,
-)
 from poolcast.combining.plan import Plan
 from poolcast.combining.roster import Roster
-from poolcast.combining.status import (
+from poolcast.contract.options import LARGEST_VALUE
+from poolcast.data.status import (
     CLIPPED,
     CROSSING,
     EXCLUDED,
@@ -29,7 +19,17 @@ from poolcast.combining.status import (
     REPAIRED,
     USED,
 )
-from poolcast.contract.options import LARGEST_VALUE
+from poolcast.numerics.kernel import (
+    Codes,
+    Flags,
+    Floats,
+    Ints,
+    greater,
+    inline,
+    kernel,
+    lesser,
+    pick,
+)
 
 _REFUSE, _SORT, _ISOTONIC = range(3)
 _REPAIRS = {"invalid": _REFUSE, "sort": _SORT, "isotonic": _ISOTONIC}
@@ -210,17 +210,3 @@ def _admit(
             worst[lane] = max(worst[lane], row[lane])
     for lane in range(len(counts)):
         failed[lane] = (worst[lane] >= rejected) | (counts[lane] < fewest)
-
-
-@kernel
-def shares_of(weights: Floats) -> Floats:
-    """Normalise ``(member, lane)`` weights. A lane with no member keeps its zeros."""
-    members, lanes = weights.shape
-    total, shares = np.zeros(lanes), np.empty((members, lanes))
-    for member in range(members):
-        for lane in range(lanes):
-            total[lane] += weights[member, lane]
-    for member in range(members):
-        for lane in range(lanes):
-            shares[member, lane] = weights[member, lane] / (total[lane] if total[lane] else 1.0)
-    return shares

@@ -4,12 +4,12 @@ from collections import Counter
 
 import numpy as np
 
-from poolcast.combining import status
 from poolcast.combining.disagreement import KINDS
-from poolcast.combining.kernel import Codes, Flags, Ints, kernel
-from poolcast.combining.status import CLIPPED, DEGRADED, EXCLUDED, REPAIRED
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.messages import Summary
+from poolcast.data import status
+from poolcast.data.status import CLIPPED, DEGRADED, EXCLUDED, REPAIRED
+from poolcast.numerics.kernel import Codes, Flags, Ints, kernel
 
 # The layout of the counts: by kind, then forecasts with each of these, then members by status.
 _DEGRADED, _REPAIRED, _CLIPPED, _BY_STATUS = range(len(KINDS), len(KINDS) + 4)

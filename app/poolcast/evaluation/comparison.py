@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from poolcast.combining.kernel import Flags, Floats, Ints
 from poolcast.contract.evaluation import Difference
 from poolcast.evaluation.scores import ratio
+from poolcast.numerics.kernel import Flags, Floats, Ints
 
 BASELINE = ""
 """The baseline's name among the losses. No forecaster can have it."""

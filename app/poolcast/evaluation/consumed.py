@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from poolcast.combining.kernel import Flags, Floats, Ints
 from poolcast.contract.evaluation import Consumed
 from poolcast.contract.history import Evaluating
 from poolcast.evaluation.comparison import Losses
 from poolcast.evaluation.history import History
 from poolcast.evaluation.scores import ratio
+from poolcast.numerics.kernel import Flags, Floats, Ints
 
 
 def _runs(*keys: Ints) -> tuple[Ints, Ints]:

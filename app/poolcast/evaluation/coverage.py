@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from poolcast.combining.kernel import Floats, Ints, kernel
 from poolcast.contract.evaluation import Coverage, Slice
 from poolcast.evaluation.history import Groups
 from poolcast.evaluation.scores import ratio
+from poolcast.numerics.kernel import Floats, Ints, kernel
 
 NOMINAL = {"p90": 0.9, "p10-p90": 0.8}
 

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poolcast.combining.kernel import Floats
 from poolcast.combining.tally import Tally
 from poolcast.contract.combining import inline_recipe
 from poolcast.contract.errors import PoolcastError, quote, suggest
@@ -19,6 +18,7 @@ from poolcast.evaluation.naive import seasonal_naive
 from poolcast.evaluation.replay import plan_replay
 from poolcast.evaluation.scoresheet import Scoresheet
 from poolcast.evaluation.verdict import decide
+from poolcast.numerics.kernel import Floats
 
 _VALUES_PER_CELL = 100  # a coverage figure in the report weighs about as much as this many values
 _MOST_WARNINGS = 20

@@ -6,11 +6,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from poolcast.combining import status
-from poolcast.combining.blocks import lanes_for, map_blocks
 from poolcast.combining.engine import Combined, combine_forecasts
-from poolcast.combining.forecasts import Forecasts
-from poolcast.combining.kernel import Floats
 from poolcast.combining.plan import Plan
 from poolcast.combining.screening import screen
 from poolcast.combining.tally import Tally
@@ -21,8 +17,12 @@ from poolcast.contract.levels import evenly_spaced
 from poolcast.contract.options import NEED_EVEN_LEVELS, Method
 from poolcast.contract.recipe import Recipe
 from poolcast.contract.runtime import Runtime
+from poolcast.data import status
+from poolcast.data.forecasts import Forecasts
 from poolcast.evaluation.history import History
 from poolcast.evaluation.scores import pinball, ratio
+from poolcast.numerics.blocks import lanes_for, map_blocks
+from poolcast.numerics.kernel import Floats
 
 _BESIDE_A_RECIPE = ("crossing", "on_invalid", "min_members", "expected_members")
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from poolcast.combining.calibration import Calibrator
-from poolcast.combining.forecasts import Forecasts
-from poolcast.combining.kernel import Flags, Floats, Ints
 from poolcast.combining.plan import Plan
 from poolcast.contract.errors import PoolcastError, quote, suggest
+from poolcast.data.forecasts import Forecasts
+from poolcast.numerics.kernel import Flags, Floats, Ints
 
 _EPOCH = datetime(1970, 1, 1)
 

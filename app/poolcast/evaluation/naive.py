@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poolcast.combining.curve import Grid
-from poolcast.combining.kernel import Floats, Ints
+from poolcast.distributions.curve import Grid
 from poolcast.evaluation.history import History
+from poolcast.numerics.kernel import Floats, Ints
 
 
 class Naive(NamedTuple):

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from poolcast.combining.blocks import map_blocks
-from poolcast.combining.kernel import Flags, Floats, Ints, kernel
 from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
 from poolcast.contract.evaluation import Replay
@@ -16,6 +14,8 @@ from poolcast.evaluation.comparison import Losses
 from poolcast.evaluation.forecasters import Field
 from poolcast.evaluation.history import History
 from poolcast.evaluation.scores import ratio
+from poolcast.numerics.blocks import map_blocks
+from poolcast.numerics.kernel import Flags, Floats, Ints, kernel
 from poolcast.ordering.demand import Demand
 from poolcast.ordering.effort import items_per_block
 from poolcast.ordering.engine import order_items

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from poolcast.combining.curve import Grid
-from poolcast.combining.kernel import Floats, Ints, greater, kernel
+from poolcast.distributions.curve import Grid
+from poolcast.numerics.kernel import Floats, Ints, greater, kernel
 
 
 class Pinball(NamedTuple):

@@ -4,7 +4,6 @@ import numpy as np
 
 from poolcast.combining.disagreement import KINDS
 from poolcast.combining.engine import Combined
-from poolcast.combining.kernel import Floats
 from poolcast.contract.evaluation import Forecaster, Relative
 from poolcast.contract.history import Evaluating
 from poolcast.evaluation.comparison import BASELINE, Losses
@@ -13,6 +12,7 @@ from poolcast.evaluation.coverage import Outcomes, slices
 from poolcast.evaluation.forecasters import Entrant
 from poolcast.evaluation.history import Groups, History
 from poolcast.evaluation.scores import log_score, pinball, ratio
+from poolcast.numerics.kernel import Floats
 
 _MOST_GROUPS = 100
 _FIFTHS = ["1 (smallest)", "2", "3", "4", "5 (largest)", "not combined"]

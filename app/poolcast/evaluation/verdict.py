@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from poolcast.combining.kernel import Ints
 from poolcast.contract.evaluation import Verdict
 from poolcast.evaluation.comparison import Losses
+from poolcast.numerics.kernel import Ints
 
 
 def decide(metrics: Mapping[str, Losses], metric: str, clusters: Ints, gate: str | None) -> Verdict:

@@ -8,20 +8,20 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from poolcast.combining.calibration import Calibrator
-from poolcast.combining.curve import Grid
 from poolcast.combining.engine import combine_forecasts
-from poolcast.combining.forecasts import Forecasts
-from poolcast.combining.kernel import Floats
 from poolcast.combining.plan import Plan
 from poolcast.contract.combining import Combining
 from poolcast.contract.history import Fitting
 from poolcast.contract.options import Method, Pooling
 from poolcast.contract.recipe import Calibration, Recipe, Scale
 from poolcast.contract.runtime import Runtime
+from poolcast.data.forecasts import Forecasts
+from poolcast.distributions.curve import Grid
 from poolcast.evaluation.forecasters import methods_for, screened_members
 from poolcast.evaluation.history import History
 from poolcast.fitting.conformal import calibrate, points_needed, with_tails
 from poolcast.fitting.weights import best_weights, shrunk
+from poolcast.numerics.kernel import Floats
 
 Weighting = Literal["equal", "overall", "per_level"]
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from poolcast.combining.calibration import width_of
-from poolcast.combining.curve import Grid
-from poolcast.combining.kernel import Flags, Floats
 from poolcast.contract.recipe import Calibration, Corrections, Scale
+from poolcast.distributions.curve import Grid
 from poolcast.evaluation.history import Groups
+from poolcast.numerics.kernel import Flags, Floats
 
 _TAILS = (0.01, 0.025, 0.05, 0.95, 0.975, 0.99)
 _OFFSET_IN_WIDTHS = 0.05

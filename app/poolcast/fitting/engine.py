@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from poolcast.combining import status
 from poolcast.combining.engine import combine_forecasts
 from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
@@ -11,6 +10,7 @@ from poolcast.contract.errors import PoolcastError, quote_all
 from poolcast.contract.history import Fitting
 from poolcast.contract.recipe import FittedOn, Recipe
 from poolcast.contract.runtime import Runtime
+from poolcast.data import status
 from poolcast.evaluation.forecasters import note_failures
 from poolcast.evaluation.history import History
 from poolcast.fitting.candidates import Learner, candidates

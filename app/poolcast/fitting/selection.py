@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from poolcast.combining.calibration import ROUNDED_BELOW, to_whole_units
-from poolcast.combining.kernel import Flags, Floats, Ints
 from poolcast.contract.recipe import Trial, Validation
 from poolcast.contract.runtime import Runtime
 from poolcast.evaluation.history import History
 from poolcast.evaluation.scores import pinball, ratio
 from poolcast.fitting.candidates import Candidate, Learner
 from poolcast.fitting.conformal import points_needed
+from poolcast.numerics.kernel import Flags, Floats, Ints
 
 _FOLDS = 4
 _FIRST_TRAINED_ON = 1 / 3  # of the origins

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import LinearConstraint, minimize
 
-from poolcast.combining.kernel import Floats, kernel
+from poolcast.numerics.kernel import Floats, kernel
 
 _EVIDENCE_PER_MEMBER = 10  # with this many series-origins a member, weights go halfway to equal
 _LEAST_WEIGHT = 1e-6  # so that whoever is present has some weight to renormalise

@@ -6,41 +6,42 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from poolcast.combining.curve import ANCHORS, Grid, area_under_cdf
-from poolcast.combining.forecasts import Forecasts
-from poolcast.combining.kernel import Codes, Flags, Floats, Ints, kernel
 from poolcast.combining.methods import pool
 from poolcast.combining.methods.guarded_pool import GuardedCurve
-from poolcast.combining.methods.mixture import mixture_quantiles
 from poolcast.combining.plan import Plan
 from poolcast.combining.report import Report
 from poolcast.combining.roster import Roster
-from poolcast.combining.screening import Block, admit, screen, shares_of
-from poolcast.combining.status import EXCLUDED
+from poolcast.combining.screening import Block, admit, screen
 from poolcast.contract.runtime import Runtime
-from poolcast.ordering.copula import fine_grid
-from poolcast.ordering.totals import member_totals
+from poolcast.data.forecasts import Forecasts
+from poolcast.data.status import EXCLUDED
+from poolcast.distributions.copula import fine_grid
+from poolcast.distributions.curve import ANCHORS, Grid, area_under_cdf
+from poolcast.distributions.mixture import mixture_quantiles
+from poolcast.distributions.totals import member_totals
+from poolcast.numerics.kernel import Codes, Flags, Floats, Ints, kernel
+from poolcast.numerics.weights import shares_of
 
 
 class Curves(NamedTuple):
     """A mixture of curves. Any method but ``mixture`` gives a single one."""
 
-    curves: Block
+    values: Floats
+    """``(curve, level, lane)``"""
+    weights: Floats
     grid: Grid
 
     @classmethod
     def of_curve(cls, quantiles: Floats, grid: Grid, exists: Flags) -> "Curves":
-        curve = np.where(exists, quantiles, 0)[None]
-        return cls(Block(curve, exists[None].astype(np.float64), exists * 1, True), grid)
+        return cls(np.where(exists, quantiles, 0)[None], exists[None].astype(np.float64), grid)
 
     def quantiles(self, levels: Floats) -> Floats:
         """At rising levels, ``(level, lane)`` or ``(level, 1)``."""
-        return mixture_quantiles(self.curves, self.grid, np.ascontiguousarray(levels))
+        return mixture_quantiles(*self, np.ascontiguousarray(levels))
 
     def short_and_left(self, stock: Floats) -> Floats:
         """``(2, lane)``: the expected units short and left over."""
-        shares = shares_of(self.curves.weights)
-        return _short_and_left(self.curves.values, shares, *self.grid, stock)
+        return _short_and_left(self.values, shares_of(self.weights), *self.grid, stock)
 
 
 class Guarded:
@@ -114,14 +115,14 @@ class Demand:
         self._total = partial(member_totals, correlation=correlation, checkpoint=runtime.checkpoint)
         if cover > 1:
             used = self.members.weights
-            totals, self.grid = self._total(steps, cover, used, plan.grid)
+            totals, self.grid = self._total(steps.values, cover, used, plan.grid)
             self.members = self.members._replace(values=totals)
 
     def pooled(self, members: Block, plan: Plan | None = None) -> tuple[Distribution, Floats]:
         """Combine some of the members; also return the weights that the method used."""
         plan = plan or self.plan
         if plan.method == "mixture":
-            return Curves(members, self.grid), members.weights
+            return Curves(members.values, members.weights, self.grid), members.weights
         on_grid = self.grid.read(members.values, self.grid.stencil(plan.grid.levels))
         members = members._replace(values=on_grid)
         if plan.method == "guarded_pool":
@@ -145,7 +146,7 @@ class Demand:
         after = plan.calibrator.apply(before, groups)
         if self._cover == 1:
             return Curves.of_curve(after, plan.final_grid, usable)
-        both = steps._replace(values=np.stack([before, after]))
+        both = np.stack([before, after])
         used = np.array([usable, usable], np.float64)
         totals, fine = self._total(both, self._cover, used, plan.final_grid)
         moved = np.sort(pooled.quantiles(fine.levels[:, None]) + totals[1] - totals[0], axis=0)

@@ -3,11 +3,11 @@ nears 1, so it is judged before any is started."""
 
 from typing import NamedTuple
 
-from poolcast.combining.blocks import lanes_for
-from poolcast.combining.forecasts import Forecasts
 from poolcast.combining.plan import Plan
 from poolcast.contract.runtime import Runtime
-from poolcast.ordering.copula import AS_ONE, size_of
+from poolcast.data.forecasts import Forecasts
+from poolcast.distributions.copula import AS_ONE, size_of
+from poolcast.numerics.blocks import lanes_for
 
 _MASSES_PER_VALUE = 200
 _SECONDS_PER_NODE = 5e-6  # of one member's step, on sparse demand; smooth demand is quicker

@@ -7,11 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from poolcast.combining.blocks import map_blocks
 from poolcast.combining.disagreement import CONSENSUS, P50, SPLIT, Verdict, judge
 from poolcast.combining.engine import Combined
-from poolcast.combining.forecasts import Forecasts
-from poolcast.combining.kernel import Flags, Floats
 from poolcast.combining.methods import REWEIGHERS
 from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
@@ -19,6 +16,9 @@ from poolcast.contract.errors import PoolcastError
 from poolcast.contract.levels import label
 from poolcast.contract.orders import Policy
 from poolcast.contract.runtime import Runtime
+from poolcast.data.forecasts import Forecasts
+from poolcast.numerics.blocks import map_blocks
+from poolcast.numerics.kernel import Flags, Floats
 from poolcast.ordering.demand import CoverReport, Demand, Distribution
 from poolcast.ordering.effort import items_per_block
 from poolcast.ordering.rule import Terms

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from poolcast.combining.kernel import Floats, inline, kernel
 from poolcast.contract.orders import Policy
+from poolcast.numerics.kernel import Floats, inline, kernel
 
 
 class Terms(NamedTuple):

@@ -7,9 +7,9 @@ from functools import cache
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from poolcast.combining import status as member_status
 from poolcast.combining.disagreement import KINDS
 from poolcast.combining.tally import Tally
+from poolcast.data import status as member_status
 
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.01, 0.05, 0.25, 1, 5, 30, 120)
 _STATUSES = (200, 400, 401, 408, 413, 422, 499, 500, 503)

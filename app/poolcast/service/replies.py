@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 
 from poolcast.combining.tally import Tally
 from poolcast.contract import media
-from poolcast.tables.writing import Format, write_table
+from poolcast.io.files.writing import Format, write_table
 
 TABLE_FORMATS: dict[str, Format] = {
     media.CSV: "csv",

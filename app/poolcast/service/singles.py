@@ -12,7 +12,7 @@ from starlette.types import Receive, Scope, Send
 from poolcast.combining.tally import Tally
 from poolcast.contract.media import JSON, PNG, SVG
 from poolcast.contract.runtime import Runtime
-from poolcast.documents.single import Single, SingleReader, read_single
+from poolcast.io.json.single import Single, SingleReader, read_single
 from poolcast.service.bodies import MEGABYTE
 from poolcast.service.calls import Call
 from poolcast.service.jobs import JobPool
@@ -96,6 +96,6 @@ def _reply(
 ) -> Response:
     if kind == JSON:
         return json_reply(answer(single, runtime, tally))
-    from poolcast.documents.pictures import picture  # Matplotlib is slow to load
+    from poolcast.pipelines.pictures import picture  # Matplotlib is slow to load
 
     return reply([picture(single, _PICTURES[kind], runtime, tally)], kind)

@@ -15,12 +15,12 @@ from poolcast.contract.errors import PoolcastError, quote, suggest
 from poolcast.contract.recipe import Recipe
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.text import AnyOptions, from_text
-from poolcast.documents.unpacking import OPTION_BYTES, check_unpacked
+from poolcast.io.files.table import Source
+from poolcast.io.files.unpacking import OPTION_BYTES, check_unpacked
 from poolcast.service.bodies import as_utf8
 from poolcast.service.calls import Call
 from poolcast.service.models import Described
 from poolcast.service.negotiation import charset_of
-from poolcast.tables.table import Source
 
 _MOST_FILES = 2_000
 _LEFT_EMPTY = (b"", b"string")  # what a browser, and Swagger UI, send where no file was chosen

@@ -11,15 +11,15 @@ from poolcast.contract.limits import Limits
 from poolcast.contract.options import Method
 from poolcast.contract.runtime import Runtime, usable_cores
 from poolcast.contract.tables import TableCombining, TableOrdering
-from poolcast.documents import combine, order
-from poolcast.documents.single import read_single
-from poolcast.documents.unpacking import HARMLESS_ENTRIES, check_entries
+from poolcast.io.files.table import Source
+from poolcast.io.files.unpacking import HARMLESS_ENTRIES, check_entries
+from poolcast.io.files.writing import write_table
+from poolcast.io.json.single import read_single
+from poolcast.pipelines import combine, order
+from poolcast.pipelines.combine_tables import combine_tables
+from poolcast.pipelines.learning import evaluate_tables, fit_tables, rows_as_source
+from poolcast.pipelines.order_tables import order_tables
 from poolcast.service import examples
-from poolcast.tables.combine import combine_tables
-from poolcast.tables.learning import evaluate_tables, fit_tables, rows_as_source
-from poolcast.tables.order import order_tables
-from poolcast.tables.table import Source
-from poolcast.tables.writing import write_table
 
 _encode = msgspec.json.encode
 

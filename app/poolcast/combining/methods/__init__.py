@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from poolcast.combining.kernel import Floats
 from poolcast.combining.methods.guarded_pool import guarded_pool
 from poolcast.combining.methods.iqr_weighted import narrowness_weights
 from poolcast.combining.methods.linear_pool import linear_pool
@@ -14,6 +13,7 @@ from poolcast.combining.methods.quantile_median import quantile_median
 from poolcast.combining.plan import Plan
 from poolcast.combining.screening import Block
 from poolcast.contract.options import Method
+from poolcast.numerics.kernel import Floats
 
 METHODS: dict[Method, Callable[[Block, Plan], Floats]] = {
     "guarded_pool": guarded_pool,

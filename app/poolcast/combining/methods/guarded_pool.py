@@ -6,12 +6,12 @@ and at 0.5 ``linear_pool``. Both rise with the level, so the result cannot cross
 
 import numpy as np
 
-from poolcast.combining.kernel import Floats, greater, kernel, lesser, pick
 from poolcast.combining.methods.linear_pool import linear_pool
 from poolcast.combining.methods.quantile_median import quantile_median
 from poolcast.combining.plan import Plan
 from poolcast.combining.screening import Block
 from poolcast.contract.levels import SAME_LEVEL
+from poolcast.numerics.kernel import Floats, greater, kernel, lesser, pick
 
 
 def guarded_pool(block: Block, plan: Plan) -> Floats:

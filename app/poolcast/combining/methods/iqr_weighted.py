@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from poolcast.combining.kernel import Floats, Ints, greater, inline, kernel, lesser, pick
 from poolcast.combining.plan import Plan
 from poolcast.combining.screening import Block
 from poolcast.contract.levels import SAME_LEVEL
+from poolcast.numerics.kernel import Floats, Ints, greater, inline, kernel, lesser, pick
 
 _SMALLEST_WIDTH = 1e-6
 _UNDERFLOWING = 1e-200

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from poolcast.combining.kernel import Floats, Ints, kernel
-from poolcast.combining.network import copy_present, merging_network, sort_rows, sort_rows_with
 from poolcast.combining.plan import Plan
-from poolcast.combining.screening import Block, shares_of
+from poolcast.combining.screening import Block
+from poolcast.numerics.kernel import Floats, Ints, kernel
+from poolcast.numerics.network import copy_present, merging_network, sort_rows, sort_rows_with
+from poolcast.numerics.weights import shares_of
 
 
 def linear_pool(block: Block, plan: Plan) -> Floats:

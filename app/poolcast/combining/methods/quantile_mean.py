@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from poolcast.combining.kernel import Floats, greater, kernel, lesser, pick
-from poolcast.combining.network import merging_network, sort_rows
 from poolcast.combining.plan import Plan
 from poolcast.combining.screening import Block
+from poolcast.numerics.kernel import Floats, greater, kernel, lesser, pick
+from poolcast.numerics.network import merging_network, sort_rows
 
 
 def quantile_mean(block: Block, plan: Plan) -> Floats:

@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from poolcast.combining.kernel import Floats, Ints, kernel, pick
-from poolcast.combining.network import (
+from poolcast.combining.plan import Plan
+from poolcast.combining.screening import Block
+from poolcast.numerics.kernel import Floats, Ints, kernel, pick
+from poolcast.numerics.network import (
     copy_present,
     merging_network,
     middle,
     sort_rows,
     sort_rows_with,
 )
-from poolcast.combining.plan import Plan
-from poolcast.combining.screening import Block, shares_of
+from poolcast.numerics.weights import shares_of
 
 _HALF_WITHIN = 1e-9
 

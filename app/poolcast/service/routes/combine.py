@@ -10,7 +10,8 @@ from poolcast.contract.combining import Totalling
 from poolcast.contract.messages import Combination, Forecast, StepCombination
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.tables import TableCombining
-from poolcast.documents import combine
+from poolcast.pipelines import combine
+from poolcast.pipelines.combine_tables import combine_tables
 from poolcast.service import examples
 from poolcast.service.calls import Call, heavy
 from poolcast.service.keys import require_key
@@ -19,7 +20,6 @@ from poolcast.service.replies import reply, table_reply
 from poolcast.service.routes import shapes
 from poolcast.service.singles import HotRoute, serve_single
 from poolcast.service.uploads import CombineForm, Upload
-from poolcast.tables.combine import combine_tables
 
 _KEYED = [Depends(require_key)]
 hot_router = APIRouter(tags=["combine"], dependencies=_KEYED, route_class=HotRoute)

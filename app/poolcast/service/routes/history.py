@@ -12,7 +12,14 @@ from poolcast.contract.media import CSV, FORM, HTML, JSON
 from poolcast.contract.recipe import Recipe
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.text import AnyOptions
-from poolcast.documents.parsing import RequestReader
+from poolcast.io.files.table import Source
+from poolcast.io.json.parsing import RequestReader
+from poolcast.pipelines.learning import (
+    evaluate_tables,
+    fit_tables,
+    render_evaluation,
+    rows_as_source,
+)
 from poolcast.service import examples
 from poolcast.service.calls import Call, heavy
 from poolcast.service.keys import require_key
@@ -21,8 +28,6 @@ from poolcast.service.replies import json_reply, reply
 from poolcast.service.schema import KEY_IS_OPTIONAL, TEXT, Media, problems
 from poolcast.service.uploads import EvaluateForm, FitForm, Form, Upload
 from poolcast.service.worker import worker_of
-from poolcast.tables.learning import evaluate_tables, fit_tables, render_evaluation, rows_as_source
-from poolcast.tables.table import Source
 
 router = APIRouter(prefix="/v1", dependencies=[Depends(require_key)])
 

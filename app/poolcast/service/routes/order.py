@@ -10,7 +10,8 @@ from poolcast.contract.messages import Forecast
 from poolcast.contract.orders import Order, Ordering, Policy
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.tables import TableOrdering
-from poolcast.documents import order
+from poolcast.pipelines import order
+from poolcast.pipelines.order_tables import order_tables
 from poolcast.service import examples
 from poolcast.service.calls import Call, heavy
 from poolcast.service.keys import require_key
@@ -19,7 +20,6 @@ from poolcast.service.replies import reply, table_reply
 from poolcast.service.routes import shapes
 from poolcast.service.singles import serve_single
 from poolcast.service.uploads import OrderForm, Upload
-from poolcast.tables.order import order_tables
 
 router = APIRouter(prefix="/v1/order", tags=["order"], dependencies=[Depends(require_key)])
 

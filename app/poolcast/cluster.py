@@ -1,0 +1,171 @@
+"""Combining and ordering a partitioned Parquet data set on a Dask cluster.
+
+Workers read the files and send back their keys. From those the caller settles what is table-wide,
+as a local run does, and cuts the forecasts into buckets. Quantiles go only from worker to worker.
+Buckets are consecutive rather than hashed, so that rows and tallies add up in the local order.
+One thing differs: the cap on the number of errors that are worded in full holds for each bucket.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from itertools import islice
+from operator import getitem
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from poolcast.combining.tally import Tally
+from poolcast.contract.errors import PoolcastError, quote
+from poolcast.contract.runtime import Runtime
+from poolcast.contract.tables import TableCombining, TableOrdering
+from poolcast.io.files.folders import files_in, load
+from poolcast.io.files.table import Reader, Source
+from poolcast.io.tables import panel
+from poolcast.io.tables.groups import group_rows
+from poolcast.io.tables.keys import group
+from poolcast.numerics.kernel import Ints
+from poolcast.pipelines.combine_tables import combine_keyed
+from poolcast.pipelines.order_tables import Lot, order_keyed, order_lot
+
+Paths = Sequence[str | Path]
+Options = TableCombining | TableOrdering
+Work = Callable[..., pl.DataFrame]  # takes a bucket's forecasts, the plan and a reader
+Parts = tuple[list[panel.Part], Ints]  # a file's parts, and their telling rows
+_BUCKET_VALUES = 2**23
+
+
+def combine_on_cluster(
+    paths: Paths, scheduler: str, options: TableCombining, tally: Tally
+) -> pl.DataFrame:
+    """As ``combine_tables``. The workers must see the files under the caller's paths."""
+    with _connect(scheduler) as client:
+        data = _DataSet(client, paths, options, tally)
+        keys = data.outline.keys.frame
+        rows, groups = np.arange(keys.height), group_rows(data.outline.keys, data.plan)
+        buckets = []
+        for cut in data.cuts(len(rows), 1):
+            own = (keys[cut] if keys.width else keys, None if groups is None else groups[cut])
+            buckets.append((rows[cut], partial(combine_keyed, *own, options)))
+        return pl.concat(data.run(buckets), how="vertical_relaxed")
+
+
+def order_on_cluster(
+    paths: Paths, items: Source | None, scheduler: str, options: TableOrdering, tally: Tally
+) -> pl.DataFrame:
+    """As ``order_tables``. Only the caller reads the ``items``."""
+
+    def work(lots: list[Lot]) -> list[pl.DataFrame]:
+        small = [lot.part(cut) for lot in lots for cut in data.cuts(*lot.steps.shape)]
+        return data.run([(lot.steps.ravel(), partial(order_lot, lot, options)) for lot in small])
+
+    with _connect(scheduler) as client:
+        data = _DataSet(client, paths, options, tally)
+        return order_keyed(data.outline.keys, items, options, work)
+
+
+@contextmanager
+def _connect(scheduler: str) -> Iterator[Any]:
+    refuse = partial(PoolcastError.of, "cluster_unavailable", f"`scheduler` {quote(scheduler)}")
+    try:
+        distributed = import_module("distributed")
+    except ImportError:
+        raise refuse("Dask is not installed", "Install poolcast[cluster]") from None
+    try:
+        client = distributed.Client(scheduler, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise refuse(f"cannot connect: {error}", "Give one that runs, as tcp://HOST:PORT") from None
+    with client:
+        if not client.nthreads():
+            raise refuse("it has no workers", "Start some with dask worker")
+        try:
+            yield client
+        except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
+            raise refuse(f"the run broke off: {error}", "See the cluster's logs") from error
+
+
+class _DataSet:
+    def __init__(self, client: Any, paths: Paths, options: Options, tally: Tally) -> None:
+        self._submit, self._tally = partial(client.submit, pure=False), tally
+        self._threads = sum(client.nthreads().values())
+        files = [each for path in paths for each in files_in(Path(path))]
+        defaults = panel.default_members([Source(str(file), file) for file, _ in files])
+        loads = [partial(load, *each, Path.cwd()) for each in files]
+        self._reads = [partial(_read, *each, options) for each in zip(loads, defaults, strict=True)]
+        surveys = [each.result() for each in [self._submit(_survey, read) for read in self._reads]]
+        reader = Reader(tally=tally, decimal=options.decimal)
+        for part in (parts := [part for survey in surveys for part in survey]):
+            if part.rows.table.reader is not reader:
+                tally.merge(part.rows.table.reader.tally)
+                part.rows.table.reader = reader
+        self._parts_in = list(map(len, surveys))
+        self.outline = panel.outline_of(parts, panel.wanted_levels(options), reader)
+        self._answer = partial(_answer, options, self.outline.names, self.outline.levels)
+        self.plan = panel.plan_at(self.outline.levels, options)
+
+    def cuts(self, count: int, steps: int) -> list[slice]:
+        most = _BUCKET_VALUES // (steps * len(self.outline.names) * len(self.outline.levels))
+        size = max(min(most, -(-count // (2 * self._threads))), 1)
+        return [slice(start, start + size) for start in range(0, max(count, 1), size)]
+
+    def run(self, buckets: Sequence[tuple[Ints, Work]]) -> list[pl.DataFrame]:
+        keys, names, slots = self.outline.keys, self.outline.names, self.outline.slots
+        homes = np.full((keys.frame.height, 2), -1)  # each forecast's bucket, and its place there
+        for bucket, (rows, _) in enumerate(buckets):
+            homes[rows, 0], homes[rows, 1] = bucket, np.arange(len(rows))
+        by_part, pieces = (homes[each // len(names)] for each in slots), defaultdict(list)
+        for read, size in zip(self._reads, self._parts_in, strict=True):
+            own = np.stack(list(islice(by_part, size)))
+            split = self._submit(partial(_split, read, own, names))
+            for bucket in np.setdiff1d(own[..., 0], -1).tolist():
+                pieces[bucket].append(self._submit(getitem, split, bucket))
+        futures = [
+            self._submit(partial(self._answer, work, len(rows)), *pieces.pop(bucket, ()))
+            for bucket, (rows, work) in enumerate(buckets)
+        ]
+        answers = [future.result() for future in futures]
+        for _, tally in answers:
+            self._tally.merge(tally)
+        return [frame for frame, _ in answers]
+
+
+def _read(source: Callable[[], Source], member: str, options: Options) -> Parts:
+    parts = panel.read_parts(source(), member, options, Reader(decimal=options.decimal))
+    return parts, np.unique(np.concatenate([part.telling() for part in parts]))
+
+
+def _survey(read: Callable[[], Parts]) -> list[panel.Part]:
+    parts, telling = read()
+    table = parts[0].rows.table
+    table = replace(table, frame=pl.DataFrame(), lines=table.places().gather(telling))
+    return [part.outlined(telling, table) for part in parts]
+
+
+def _split(read: Callable[[], Parts], homes: Ints, names: tuple[str, ...]) -> dict[int, list[Any]]:
+    (parts, telling), pieces = read(), defaultdict(list)
+    for part, own in zip(parts, homes, strict=True):
+        key_of, firsts = group(part.keys)
+        bucket_of, place = own[np.searchsorted(telling, firsts)][key_of].T
+        slots = place * len(names) + part.members.cast(pl.Enum(names)).to_physical().to_numpy()
+        for bucket in np.setdiff1d(bucket_of, -1).tolist():
+            at = np.flatnonzero(bucket_of == bucket)
+            pieces[bucket].append((part.rows_at(at), slots[at]))
+    return pieces
+
+
+def _answer(
+    options: Options,
+    names: tuple[str, ...],
+    levels: list[float],
+    work: Work,
+    count: int,
+    *pieces: list[Any],
+) -> tuple[pl.DataFrame, Tally]:
+    rows, slots = ([each[i] for piece in pieces for each in piece] for i in (0, 1))
+    forecasts, reader = panel.fill(rows, slots, names, levels, count), Reader(Runtime(threads=1))
+    return work(forecasts, panel.plan_at(levels, options), reader), reader.tally

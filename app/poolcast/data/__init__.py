@@ -1,0 +1,1 @@
+"""Forecasts and actuals, and the index and calendar that place them."""

@@ -1,1 +1,0 @@
-"""JSON requests to arrays, and results to JSON. The service and the command line share it."""

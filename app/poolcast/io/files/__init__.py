@@ -1,0 +1,1 @@
+"""Bytes to frames, and back: CSV, Excel, Parquet, Arrow and folders."""

@@ -1,0 +1,157 @@
+"""CSV and its relatives, and workbooks, as tables of text."""
+
+import csv
+import io
+import re
+from datetime import datetime, time
+from itertools import islice
+from zipfile import ZipFile
+
+import polars as pl
+
+from poolcast.contract.errors import PoolcastError, quote, quote_all
+from poolcast.io.files.table import Expected, Reader, Table
+
+FORMULA = r"[=+\-@\t\r]"
+"""What a spreadsheet takes for the start of a formula."""
+
+_TITLE_LINES = 50
+_LONGEST_HEADER = 100_000
+_CELL_BYTES = 16
+
+
+def read_delimited(name: str, data: bytes, expected: Expected, reader: Reader) -> Table:
+    text, encoding = decode(data)
+    lines = io.StringIO(text, newline=None if "\n" not in text else "")
+    table = _from_lines(name, lines, expected, reader)
+    if table is None:
+        start = quote_all(re.split(r"[,;\t|]", text[:2000].strip().partition("\n")[0].strip()))
+        found = (
+            f"no header with {expected.needs}; it starts {start}" if text.strip() else "it is empty"
+        )
+        raise PoolcastError.of("unknown_layout", quote(name), found, "Check the export")
+    if not encoding.startswith("utf"):
+        table.note(f"not UTF-8, so read as {encoding}")
+    return table
+
+
+def decode(data: bytes) -> tuple[str, str]:
+    """The text, and the encoding that its byte-order mark or its bytes imply."""
+    from bs4.dammit import UnicodeDammit
+
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+
+
+def split_line(line: str) -> tuple[list[str], str]:
+    """A line's cells and its delimiter."""
+    sniffer = csv.Sniffer()
+    sniffer.preferred = ["\t", ";", "|", ","]  # beside any of the others, a comma is a decimal mark
+    try:
+        delimiter = sniffer.sniff(re.sub("[\"']", "", line), "\t;|,").delimiter
+    except csv.Error:
+        delimiter = ","
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells], delimiter
+
+
+def _from_lines(name: str, lines: io.StringIO, expected: Expected, reader: Reader) -> Table | None:
+    for number, line in enumerate(islice(lines, _TITLE_LINES), start=1):
+        header, delimiter = split_line(line[:_LONGEST_HEADER])
+        if expected.is_header(header):
+            table = Table(name, pl.DataFrame(), reader, delimiter=delimiter)
+            if number > 1:
+                table.note(f"skipped {number - 1} line(s) above the header")
+            _read_rows(table, header, lines.read(), number)
+            return table
+    return None
+
+
+def _read_rows(table: Table, header: list[str], text: str, header_line: int) -> None:
+    assert table.delimiter
+    # One column more than the header has, to see what spills over.
+    names = [str(i) for i in range(len(header) + 1)]
+    text, runtime = text.rstrip("\r\n"), table.reader.runtime
+    lines = text.count("\n") + 1
+    runtime.check("max_table_bytes", lines * len(names) * _CELL_BYTES, "the decoded table")
+    if runtime.limits:
+        unwritten = lines * (len(header) - 1) - text.count(table.delimiter)
+        runtime.check_growth(unwritten * _CELL_BYTES, len(text), "the cells that short lines lack")
+    data = f"{table.delimiter.join(names)}\n{text}".encode()
+    try:
+        frame = pl.read_csv(data, separator=table.delimiter, infer_schema=False)
+    except pl.exceptions.PolarsError:
+        raise _find_broken_line(table, text, len(header), header_line) from None
+    table.frame = frame.select(pl.all().str.strip_chars().replace("", None))
+    table.lines = pl.int_range(header_line + 1, header_line + 1 + frame.height, eager=True)
+    filled = table.frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    if not filled.all():
+        table.keep(filled)
+    if table.frame[names[-1]].is_not_null().any():
+        raise _find_broken_line(table, text, len(header), header_line)
+    table.frame = name_columns(table, table.frame.get_columns()[:-1], header)
+
+
+def name_columns(table: Table, columns: list[pl.Series], header: list[str]) -> pl.DataFrame:
+    """Name the columns, leaving out nameless ones that are empty or only number the rows."""
+    kept: dict[str, pl.Series] = {}
+    for i, (name, column) in enumerate(zip(header, columns, strict=True), start=1):
+        if name.casefold() in kept:
+            raise table.refuse(
+                "duplicate_column", f"two columns are named {quote(name)}", "Rename one"
+            )
+        if name and not re.fullmatch(r"Unnamed: \d+|__index_level_\d+__", name):
+            kept[name.casefold()] = column.alias(name)
+        elif column.is_not_null().any():
+            if column.dtype.is_nested() or not column.cast(pl.String).str.contains(r"^\d+$").all():
+                raise table.refuse("unknown_layout", f"column {i} has no name", "Name or remove it")
+            table.note(f"column {i} has no name, and was taken for row numbers")
+    return pl.DataFrame(list(kept.values()))
+
+
+def _find_broken_line(table: Table, text: str, width: int, header_line: int) -> PoolcastError:
+    rows = csv.reader(io.StringIO(text), delimiter=table.delimiter or ",", strict=True)
+    found, start = "a quote mark stands inside a cell that is not quoted", 0
+    try:
+        for row in rows:
+            if len(row) > width + 1 or any(row[width:]):
+                found = f"{len(row)} cells where the header has {width}"
+                break
+            start = rows.line_num
+        else:
+            start = text[: text.find('"') + 1].count("\n")
+    except csv.Error:
+        found = "a quoted cell is not closed properly"
+    where = f"{quote(table.name)}, line {header_line + start + 1}"
+    fix = 'Put cells that hold the delimiter or a quote mark in quotes, as in "1,5" or "12"" pipe"'
+    return PoolcastError.of("unreadable_table", where, found, fix)
+
+
+def read_workbook(name: str, data: bytes, expected: Expected, reader: Reader) -> Table:
+    from openpyxl import load_workbook
+
+    size = sum(part.file_size for part in ZipFile(io.BytesIO(data)).infolist())
+    reader.runtime.check("max_table_bytes", size, "the decoded table")
+    tables = {}
+    for sheet in load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
+        sheet.reset_dimensions()
+        rows = []
+        for row in sheet.iter_rows(values_only=True):
+            reader.runtime.checkpoint()
+            size += _CELL_BYTES * (len(row) + 4)
+            reader.runtime.check("max_table_bytes", size, "the decoded table")
+            rows.append([_as_text(cell) for cell in row])
+        text = io.StringIO(newline="")
+        csv.writer(text, delimiter="\t").writerows(rows)
+        text.seek(0)
+        if table := _from_lines(name, text, expected, reader):
+            tables[sheet.title] = table
+    if len(tables) != 1:
+        found = f"sheets {quote_all(list(tables))} all have" if tables else "no sheet has"
+        fix = "Keep the table on one sheet"
+        raise PoolcastError.of("unknown_layout", quote(name), f"{found} {expected.needs}", fix)
+    return tables.popitem()[1]
+
+
+def _as_text(cell: object) -> object:
+    return cell.date() if isinstance(cell, datetime) and cell.time() == time() else cell

@@ -1,0 +1,146 @@
+"""Reading a table of any format. What it would take in memory is checked before it is spent."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from poolcast.contract.errors import PoolcastError, quote
+from poolcast.contract.runtime import Runtime
+from poolcast.io.files.delimited import name_columns, read_delimited, read_workbook
+from poolcast.io.files.table import Expected, Reader, Source, Table
+from poolcast.io.files.unpacking import check_unpacked
+
+_MAGIC = {
+    b"PAR1": "Parquet",
+    b"ARROW1": "Arrow",
+    b"\xff\xff\xff\xff": "Arrow",
+    b"PK\x03\x04": "Excel",
+    b"\xd0\xcf\x11\xe0": "old Excel",
+    b"\x1f\x8b": "gzip",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    b"{": "JSON",
+}
+_SUFFIXES = {".parquet": "Parquet", ".arrow": "Arrow", ".feather": "Arrow", ".xlsx": "Excel"}
+_FRAME_MAGIC = (0xFD2FB528, 0x184D2204)  # zstd, LZ4
+_DECODED = "the decoded table"
+
+
+def read_table(source: Source, expected: Expected, reader: Reader) -> Table:
+    name, content, _ = source
+    if isinstance(content, pl.DataFrame):
+        return _typed(name, content, reader)
+    form = _SUFFIXES.get(Path(name).suffix.lower(), "CSV")
+    try:
+        start = _bytes(content, 8)
+        form = next((kind for magic, kind in _MAGIC.items() if start.startswith(magic)), form)
+        if form == "Parquet":
+            return _typed(name, _read_parquet(content, reader.runtime), reader)
+        if form == "Arrow":
+            return _typed(name, _read_arrow(_bytes(content), reader.runtime), reader)
+        if form == "JSON":
+            check_unpacked(data := _bytes(content), reader.runtime, _DECODED)
+            return _typed(name, _read_granite_result(data), reader)
+        if form in ("CSV", "Excel"):
+            read = read_delimited if form == "CSV" else read_workbook
+            return read(name, _bytes(content), expected, reader)
+    except PoolcastError:
+        raise
+    # Each library fails on a damaged file in its own way, and a panic is not an Exception.
+    except (Exception, pl.exceptions.PanicException) as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
+        found, fix = f"cannot be read as {form}: {cause}", "Check the file, or export it again"
+        raise PoolcastError.of("unreadable_table", quote(name), found, fix) from None
+    fix = "Give it as plain CSV, Parquet, Arrow or .xlsx"
+    raise PoolcastError.of("unreadable_table", quote(name), f"its format is {form}", fix)
+
+
+def _bytes(content: Path | bytes | bytearray, size: int | None = None) -> bytes:
+    if isinstance(content, Path):
+        with content.open("rb") as file:
+            return file.read(size)
+    return bytes(memoryview(content)[:size]) if size else bytes(content)
+
+
+def _typed(name: str, frame: pl.DataFrame, reader: Reader) -> Table:
+    table = Table(name, frame, reader)
+    table.frame = name_columns(table, frame.get_columns(), [c.strip() for c in frame.columns])
+    return table
+
+
+def _read_parquet(content: Path | bytes | bytearray, runtime: Runtime) -> pl.DataFrame:
+    if isinstance(content, Path):
+        return pl.read_parquet(content, glob=False, hive_partitioning=False)
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    # Uploads go through Arrow's reader, which is hardened against damaged files.
+    metadata = pq.read_metadata(pa.BufferReader(content))
+    groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
+    chunks = [group.column(i) for group in groups for i in range(group.num_columns)]
+    size = sum(
+        max(
+            chunk.num_values * (16 if "BYTE" in chunk.physical_type else 8),
+            chunk.total_uncompressed_size,
+        )
+        for chunk in chunks
+    )
+    runtime.check("max_table_bytes", size, _DECODED)
+    # Text stays in dictionaries until its full length is known.
+    texts = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"}
+    file = pq.ParquetFile(pa.BufferReader(content), read_dictionary=sorted(texts))
+    return _from_batches(file.iter_batches(), file.schema_arrow, runtime)
+
+
+def _read_arrow(data: bytes, runtime: Runtime) -> pl.DataFrame:
+    import pyarrow as pa
+
+    # A compressed buffer starts with its full length, in 8 aligned bytes, then a magic number.
+    words = np.frombuffer(data, "<u8", len(data) // 8)
+    lengths = words[:-1][np.isin(words[1:].view("<u4")[::2], _FRAME_MAGIC)]
+    runtime.check("max_table_bytes", lengths[lengths < 2**48].sum(dtype=float), _DECODED)
+    if not data.startswith(b"ARROW1"):
+        stream = pa.ipc.open_stream(data)
+        return _from_batches(stream, stream.schema, runtime)
+    file = pa.ipc.open_file(data)
+    batches = (file.get_batch(i) for i in range(file.num_record_batches))
+    return _from_batches(batches, file.schema, runtime)
+
+
+def _from_batches(batches: Any, schema: Any, runtime: Runtime) -> pl.DataFrame:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    kept, size = [], 0
+    for batch in batches:
+        batch.validate(full=True)
+        size += max(batch.nbytes, batch.num_rows * batch.num_columns * 8)
+        for column in batch.columns:
+            if pa.types.is_dictionary(column.type) and len(column.dictionary):
+                lengths = pc.binary_length(column.dictionary.cast(pa.large_string()))
+                size += pc.sum(lengths.take(column.indices)).as_py() or 0
+        runtime.check("max_table_bytes", size, _DECODED)
+        kept.append(batch)
+    table = pa.Table.from_batches(kept, schema)
+    # Plain text, because Polars would keep every caller's categories in one global pool.
+    plain = [
+        field.with_type(pa.large_string()) if pa.types.is_dictionary(field.type) else field
+        for field in schema
+    ]
+    return pl.DataFrame(table.cast(pa.schema(plain)))
+
+
+def _read_granite_result(data: bytes) -> pl.DataFrame:
+    """Granite's ForecastResult, saved as JSON. It names no series, so they are numbered."""
+    result = json.loads(data)
+    if not result.get("predicted_quantiles"):
+        raise ValueError("it is not a ForecastResult with predicted_quantiles")
+    quantiles = np.array(result["predicted_quantiles"], dtype=np.float64)
+    series, step, target = np.indices(quantiles.shape[:3]).reshape(3, -1)
+    columns = quantiles.reshape(len(series), -1).T
+    by_level = zip(map(str, result["metadata"]["quantile_levels"]), columns, strict=True)
+    return pl.DataFrame(
+        {"series": series, "target_name": target, "step": step + 1} | dict(by_level)
+    )

@@ -1,0 +1,1 @@
+"""JSON requests to forecasts; results to answers."""

@@ -1,0 +1,123 @@
+"""The members of JSON forecasts as arrays."""
+
+import struct
+from collections.abc import Sequence
+
+import numpy as np
+
+from poolcast.combining.plan import Plan
+from poolcast.contract.errors import PoolcastError, quote
+from poolcast.contract.messages import Forecast, Member
+from poolcast.contract.options import whole
+from poolcast.contract.runtime import Runtime
+from poolcast.data import status
+from poolcast.data.forecasts import Forecasts
+from poolcast.distributions.forms import UnusableError, from_normals, from_samples
+
+_LONGEST_DETAIL = 500
+
+Shape = tuple[tuple[str, ...], int | None]
+"""The members' names, and the most steps that any has, if they have steps."""
+
+
+def shape_of(forecast: Forecast, runtime: Runtime) -> Shape:
+    """Forecasts of one shape can be packed together."""
+    if isinstance(forecast.id, str):
+        runtime.check("max_name_length", len(forecast.id), "id")
+    names, plain = [], True
+    for member in forecast.members:
+        names.append(member.name)
+        if member.steps is not None or member.samples is not None or member.normal is not None:
+            plain = False
+    return tuple(names), None if plain else _steps(forecast.members, runtime)
+
+
+def _steps(members: Sequence[Member], runtime: Runtime) -> int | None:
+    lengths = [len(member.steps) for member in members if member.steps is not None]
+    for i, member in enumerate(members):
+        forms = 3 - (member.quantiles, member.samples, member.normal).count(None)
+        if forms > (0 if lengths else 1):
+            found = "it has no steps, or not only steps" if lengths else "it has several forms"
+            fix = "Give every member steps, or each one of quantiles, samples and normal"
+            raise PoolcastError.of("invalid_request", in_request(i, member.name), found, fix)
+    if not lengths:
+        return None
+    runtime.check("max_steps", max(lengths), "steps")
+    return max(*lengths, 1)
+
+
+def check_names(names: Sequence[str], runtime: Runtime) -> None:
+    runtime.check("max_members", len(names), "members")
+    runtime.check("max_name_length", max(map(len, names), default=0), "a member's name")
+
+
+def in_request(member: int, name: str) -> str:
+    return f"members[{member}] ({quote(name)})"
+
+
+def pack(forecasts: Sequence[Forecast], shape: Shape, plan: Plan, runtime: Runtime) -> Forecasts:
+    """Pack forecasts of one shape. With steps, each step becomes a forecast, the step fastest."""
+    names, steps = shape
+    count, levels = len(forecasts) * (steps or 1), len(plan.grid.levels)
+    runtime.check_size(count, len(names), levels)
+    check_names(names, runtime)
+    members = [member for each in forecasts for member in each.members * (steps or 1)]
+    if steps:
+        rows = [_row(m, i // len(names) % steps) for i, m in enumerate(members)]
+    else:
+        rows = [member.quantiles if member.error is None else None for member in members]
+
+    values = np.zeros((count, len(names), levels))
+    packed = Forecasts(names, values, np.zeros(values.shape[:2], np.uint8), {})
+    if plan.calibrator and plan.calibrator.by:
+        by_step = steps and plan.calibrator.by_step
+        groups = [
+            step + 1 if by_step else whole(each.group)
+            for each in forecasts
+            for step in range(steps or 1)
+        ]
+        packed.groups = plan.calibrator.rows_of(groups)
+    row_size, write_row = 8 * levels, struct.Struct(f"{levels}d").pack_into
+    memory = values.reshape(-1).data
+    for i, row in enumerate(rows):
+        try:
+            write_row(memory, i * row_size, *row)  # type: ignore[misc]
+        except (struct.error, TypeError):  # no row, a null in it, or another length
+            _read_slowly(members[i], row, divmod(i, len(names)), packed, plan)
+    return packed
+
+
+def _row(member: Member, step: int) -> list[float | None] | None:
+    steps = member.steps
+    return steps[step] if member.error is None and steps and step < len(steps) else None
+
+
+def _read_slowly(
+    member: Member,
+    row: list[float | None] | None,
+    at: tuple[int, int],
+    packed: Forecasts,
+    plan: Plan,
+) -> None:
+    def mark(code: int, found: str) -> None:
+        packed.status[at], packed.details[at] = code, found
+
+    levels, normal = len(plan.grid.levels), member.normal
+    try:
+        if member.error is not None:
+            mark(status.FAILED, member.error[:_LONGEST_DETAIL])
+        elif member.samples is not None:
+            packed.values[at][plan.input_order] = from_samples(member.samples, plan.grid)
+        elif normal is not None:
+            quantiles = from_normals(normal.mean, normal.sd, normal.weights, plan.grid)
+            packed.values[at][plan.input_order] = quantiles
+        elif row is None and member.steps is not None and None not in member.steps:
+            mark(status.WRONG_LENGTH, f"it has only {len(member.steps)} steps")
+        elif row is None:
+            mark(status.NOT_FINITE, "it has no quantiles, and no error to say that it failed")
+        elif len(row) != levels:
+            mark(status.WRONG_LENGTH, f"{len(row)} values for {levels} levels")
+        else:
+            packed.values[at] = np.array(row, np.float64)
+    except UnusableError as fault:
+        mark(status.NOT_FINITE, str(fault))

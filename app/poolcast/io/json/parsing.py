@@ -1,0 +1,136 @@
+"""Request bodies to typed messages and options."""
+
+import codecs
+import re
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from operator import attrgetter
+from typing import Any, Generic, TypeVar
+
+import msgspec
+from msgspec import Raw, Struct
+from msgspec.json import Decoder
+
+from poolcast.contract.errors import PoolcastError, quote, suggest
+from poolcast.contract.options import Options
+from poolcast.contract.recipe import Recipe
+from poolcast.contract.runtime import Runtime
+from poolcast.io.files.unpacking import OPTION_BYTES, check_unpacked
+
+Body = TypeVar("Body", bound=Struct)
+Decoded = TypeVar("Decoded")
+AnyOptions = TypeVar("AnyOptions", bound=Options)
+Prepared = TypeVar("Prepared")
+
+_CACHED_OPTION_BYTES = 65_536
+
+# Python writes NaN and Infinity into JSON, and one of those must cost a member, not the request.
+# The second branch steps over everything else, in runs short enough to let other threads work.
+_NOT_FINITE = re.compile(
+    rb"(NaN|-?Infinity|-?[\d.]++[eE]\+?0*+(?:[3-9]\d\d|\d{4})\d*+)"
+    rb'|(?:"(?:[^"\\]++|\\.)*+"?|[^"NI\d.-]++|-?[\d.]++(?![eE]\+?\d{3})){1,2000}'
+)
+
+
+def decode(decoder: Decoder[Decoded], data: bytes | bytearray | memoryview | Raw) -> Decoded:
+    try:
+        try:
+            return decoder.decode(data)
+        except msgspec.DecodeError as error:
+            if "invalid character" not in str(error) and "out of range" not in str(error):
+                raise
+            return decoder.decode(_finite(memoryview(data)))
+    except msgspec.ValidationError as error:
+        raise _misshapen(str(error), decoder.type) from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        found = "nested too deeply" if isinstance(error, RecursionError) else str(error)[:200]
+        raise PoolcastError.of("malformed_json", "body", found, "Send UTF-8 JSON") from None
+
+
+def top_level_fields(data: bytes) -> set[str]:
+    return set(decode(Decoder(dict[str, Raw]), _without_bom(data)))
+
+
+def _without_bom(data: bytes | bytearray) -> memoryview:
+    return memoryview(data)[len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0 :]
+
+
+def _finite(data: memoryview) -> bytearray:
+    """With a number that screening refuses for each that JSON lacks.
+
+    ``re.sub`` would keep some 200 bytes for every match until the end.
+    """
+    mended, copied = bytearray(), 0
+    for match in _NOT_FINITE.finditer(data):
+        if match.lastindex:
+            mended += data[copied : match.start()]
+            mended += b"1e308"
+            copied = match.end()
+    mended += data[copied:]
+    return mended
+
+
+def _misshapen(message: str, expected: Any) -> PoolcastError:
+    found, _, path = message.partition(" - at `$")
+    where = path.strip(".`")[:200] or "body"
+    if found.startswith(unknown := "Object contains unknown field `"):
+        name = found.removeprefix(unknown)[:-1]
+        fix = (
+            "Remove it, or correct its spelling"
+            if path
+            else suggest(name, expected.__struct_fields__)
+        )
+        return PoolcastError.of("unknown_field", where, f"unknown field {quote(name)}", fix)
+    found = found[0].lower() + found[1:200].replace("`", "")
+    return PoolcastError.of("invalid_request", where, found, "Follow the schema at /docs")
+
+
+class RequestReader(Generic[Body, AnyOptions, Prepared]):
+    """Reads a body that holds a message's fields and, beside them, options.
+
+    Callers tend to repeat their options, so what ``prepare`` makes of them is remembered.
+    """
+
+    def __init__(
+        self, body: type[Body], options: type[AnyOptions], prepare: Callable[[AnyOptions], Prepared]
+    ) -> None:
+        self.body, self.options, self._prepare = body, options, prepare
+        absent = Raw()
+        self._none_given = (absent,) * len(options.model_fields)
+        fields = [(name, Raw, absent) for name in options.model_fields]
+        self._decoder: Decoder[Body] = Decoder(msgspec.defstruct("Request", fields, bases=(body,)))
+        self._raw_options = attrgetter(*options.model_fields)
+        self._remembered = lru_cache(maxsize=128)(self._parse_options)
+
+    def read(
+        self, data: bytes | bytearray, runtime: Runtime, flags: Options | None = None
+    ) -> tuple[Body, Prepared]:
+        """``flags`` from the command line take precedence over the body's options."""
+        body = decode(self._decoder, _without_bom(data))
+        raw = self._raw_options(body)
+        if flags is None and raw == self._none_given:
+            return body, self._defaults
+        texts = tuple(map(bytes, raw))
+        # A name is looked up each time, since its file may have been replaced.
+        named = bytes(getattr(body, "recipe", b""))
+        recipe = runtime.find_recipe(decode(_ANYTHING, named)) if named[:1] == b'"' else None
+        if flags is None and sum(map(len, texts)) <= _CACHED_OPTION_BYTES:
+            return body, self._remembered(texts, recipe)
+        for name, text in zip(self.options.model_fields, texts, strict=True):
+            check_unpacked(text, runtime, f"`{name}`", OPTION_BYTES)
+        return body, self._parse_options(texts, recipe, flags)
+
+    @cached_property
+    def _defaults(self) -> Prepared:
+        return self._prepare(self.options.parse({}))
+
+    def _parse_options(
+        self, texts: tuple[bytes, ...], recipe: Recipe | None, flags: Options | None = None
+    ) -> Prepared:
+        named = zip(self.options.model_fields, texts, strict=True)
+        given = {name: decode(_ANYTHING, text) for name, text in named if text}
+        given |= {"recipe": recipe} if recipe else {}
+        return self._prepare(self.options.parse(given | (flags.given() if flags else {})))
+
+
+_ANYTHING: Decoder[Any] = Decoder()

@@ -1,0 +1,1 @@
+"""Frames to forecasts, actuals and items; results to frames."""

@@ -1,0 +1,143 @@
+"""Numbers, times and ids from cells, as people and programs write them."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from poolcast.contract.errors import PoolcastError, quote
+from poolcast.io.files.delimited import FORMULA
+from poolcast.io.files.table import Table
+
+Faults = dict[int, PoolcastError]
+
+_BLANKS = ["", "na", "n/a", "#n/a", "null", "none", "nan", "-", "<na>"]
+_NUMBER = (
+    r"^[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{0}]\d{{3}})+|\d+)(?:[{1}]\d*)?|[{1}]\d+)(?:e[+-]?\d+)?%?$"
+)
+_MARKS = {"point": (",", "."), "comma": (".", ",")}  # for thousands, for decimals
+_DAY_FORMATS = ("%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%b-%d-%Y", "%d-%B-%Y", "%B-%d-%Y")
+
+
+def numbers(table: Table, columns: Sequence[str], faults: Faults | None = None) -> pl.DataFrame:
+    """The columns as floats, null where blank. One decimal mark must fit them all.
+
+    A cell that is no number refuses the table or, given ``faults``, is entered there by row.
+    """
+    frame = table.frame.select(pl.nth([table.frame.get_column_index(name) for name in columns]))
+    for column in frame:
+        if not (column.dtype.is_numeric() or column.dtype in (pl.String, pl.Null)):
+            fix = "Store numbers in it"
+            raise table.refuse("not_a_number", f"it holds {column.dtype}", fix, column=column.name)
+    plain = frame.select((~pl.selectors.by_dtype(pl.Float32)).cast(pl.Float64, strict=False))
+    plain = frame.with_columns(plain)
+    texts = [column for column in frame if column.dtype == pl.String]
+    all_read = all(plain[text.name].null_count() == text.null_count() for text in texts)
+    if not texts or (all_read and table.delimiter != ";" and table.reader.decimal != "comma"):
+        return plain
+    cells = pl.concat(texts).str.to_lowercase().str.replace("−", "-").str.strip_chars()
+    cells = cells.str.replace_all(r"(\d)[\s'’](\d{3}|%)", "$1$2")  # noqa: RUF001
+    cells = cells.set(cells.is_in(_BLANKS) | cells.str.contains(r"^[+-]?inf(inity)?$"), None)
+    thousands, decimal = _MARKS[_decimal_mark(table, cells, [text.name for text in texts], faults)]
+    cells = cells.str.replace_all(thousands, "", literal=True).str.replace(
+        decimal, ".", literal=True
+    )
+    read = cells.str.replace("%", "e-2").cast(pl.Float64, strict=False)
+    size = frame.height
+    return plain.with_columns(read.slice(i * size, size).alias(t.name) for i, t in enumerate(texts))
+
+
+def _decimal_mark(table: Table, cells: pl.Series, columns: list[str], faults: Faults | None) -> str:
+    def refuse(at: int, code: str, found: str, fix: str) -> PoolcastError:
+        column, row = divmod(at, table.frame.height)
+        shown = quote(table.frame[columns[column]][row])
+        return table.refuse(code, f"{shown} {found}", fix, row, columns[column])
+
+    marks = [table.reader.decimal] if table.reader.decimal else list(_MARKS)
+    misfits = {
+        mark: (~cells.str.contains(_NUMBER.format(*_MARKS[mark]))).arg_true() for mark in marks
+    }
+    best = min(marks, key=lambda mark: len(misfits[mark]))
+    for at in misfits[best]:
+        error = refuse(at, "not_a_number", "is not a number", f"Write one, with a decimal {best}")
+        if faults is None:
+            raise error
+        faults[at % table.frame.height] = error
+    if len(marks) > 1 and len(misfits["point"]) == len(misfits["comma"]):
+        marked = (
+            cells.scatter(misfits[best], None)
+            .str.contains("[.,]" if table.delimiter == ";" else ",")
+            .arg_true()
+        )
+        if len(marked):
+            found = "could have a decimal mark or a thousands separator, and no other cell tells"
+            fix = "Set `decimal=point` or `decimal=comma`"
+            raise refuse(marked[0], "ambiguous_number", found, fix)
+    return best
+
+
+def ids(table: Table, name: str) -> pl.Series:
+    """A key column, as written."""
+    column = table.frame[name]
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+        fix = "Remove it, or name the keys with `by`"
+        raise table.refuse("unknown_layout", f"a key cannot hold {column.dtype}", fix, column=name)
+    if column.dtype != pl.String:
+        return column
+    if table.reader.runtime.limits:
+        longest = column.str.len_chars().max()
+        where = f"a cell of {quote(name)}"
+        table.reader.runtime.check(
+            "max_name_length", longest if isinstance(longest, int) else 0, where
+        )
+    # The apostrophe that keeps an id from running as a formula is not part of the id.
+    return column.str.replace(f"^'({FORMULA})", "$1") if table.delimiter else column
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Ids of any type in the form that CSV has them, so that files of different formats match."""
+    if column.dtype.is_float():
+        return column.cast(pl.String).str.strip_suffix(".0")
+    text = column.cast(pl.String)
+    return text.str.replace(r"^(\d{4}-\d\d-\d\d)[ T]00:00(:00(\.0+)?)?$", "$1")
+
+
+def times(table: Table, name: str) -> pl.Series:
+    """A column of dates, times or period numbers, as Datetime or Int64."""
+    column = table.frame[name]
+    if isinstance(column.dtype, pl.Datetime) or column.dtype == pl.Date:
+        return column.cast(pl.Datetime("us"))
+    written = as_text(column.unique(maintain_order=True)).drop_nulls()
+    readings = _readings(written)
+    best = min(readings, key=lambda reading: reading.null_count())
+    if best.null_count():
+        text = written[best.is_null().arg_true()[0]]
+        found, code = f"{quote(text)} is not a date like the others", "not_a_date"
+    elif rival := [each for each in readings if not each.null_count() and not each.equals(best)]:
+        text = written[(rival[0] != best).arg_true()[0]]
+        found, code = f"{quote(text)} could have its day or its month first", "ambiguous_date"
+    else:
+        return as_text(column).replace_strict(written, best, default=None, return_dtype=best.dtype)
+    row = (as_text(column) == text).arg_true()[0]
+    raise table.refuse(code, found, "Write dates as 2026-01-31", row, name)
+
+
+def _readings(written: pl.Series) -> list[pl.Series]:
+    if written.str.contains(r"^(19|20)\d\d[01]\d[0-3]\d$").all() and len(written):
+        written = written.str.replace(r"^(....)(..)", "$1-$2-")
+    if written.str.contains(r"^-?\d+$").all():
+        return [written.cast(pl.Int64, strict=False)]
+    parts = written.str.extract_groups(
+        r"^(?<day>.*?)(?:[ T](?<clock>\d\d?:\d\d)"
+        r"(?<seconds>:\d\d(?:\.\d+)?)?(?<zone>Z|[+-]\d\d:?\d\d)?)?$"
+    ).struct.unnest()
+    day = pl.col("day").str.replace_all(r"[/., ]+", "-").str.replace(r"^(\d{4}-\d\d?)$", "$1-01")
+    day = pl.when(day.str.contains(r"\d{4}")).then(day)  # a two-digit year is anyone's guess
+    zone = pl.col("zone").replace("Z", None).fill_null("+00:00")
+    clock = (pl.col("clock").fill_null("00:00"), pl.col("seconds").fill_null(":00"))
+    full = parts.select(pl.concat_str(day, pl.lit(" "), *clock, zone)).to_series()
+    return [
+        full.str.to_datetime(
+            f"{form} %H:%M:%S%.f%z", time_unit="us", strict=False
+        ).dt.replace_time_zone(None)
+        for form in _DAY_FORMATS
+    ]

@@ -1,0 +1,144 @@
+"""The columns that identify a forecast: choosing them, matching them across files, grouping."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from poolcast.contract.errors import quote, quote_all
+from poolcast.io.files.table import Table, fold
+from poolcast.io.tables import headers
+from poolcast.io.tables.cells import as_text, ids, times
+from poolcast.io.tables.layouts import Rows
+from poolcast.numerics.kernel import Ints
+
+
+def group(keys: pl.DataFrame) -> tuple[Ints, Ints]:
+    """Number the distinct rows in order of first appearance; also return each one's first row."""
+    if not (keys.width and keys.height):
+        return np.zeros(keys.height, np.int64), np.arange(min(keys.height, 1))
+    keys = pl.DataFrame([column.alias(str(i)) for i, column in enumerate(keys)])
+    # Rows of one forecast tend to be adjacent, so only the first of each run is hashed.
+    changes = pl.any_horizontal(pl.all().ne_missing(pl.all().shift())) | (
+        pl.int_range(pl.len()) == 0
+    )
+    starts = keys.select(changes).to_series()
+    heads = keys.filter(starts).with_row_index("run")
+    first = heads.select(pl.col("run").first().over(keys.columns)).to_series().to_numpy()
+    is_first = first == np.arange(len(first))
+    run_starts = np.flatnonzero(starts.to_numpy())
+    number_of_run = (is_first.cumsum() - 1)[first]
+    return np.repeat(number_of_run, np.diff(run_starts, append=keys.height)), run_starts[is_first]
+
+
+def describe(keys: pl.DataFrame, row: int) -> str:
+    return ", ".join(f"{column.name[:60]}={quote(column[int(row)])}" for column in keys)
+
+
+def role_of(name: str) -> Sequence[str]:
+    """The names that mean the same as this one."""
+    return next((role for role in headers.ROLES if fold(name) in role), ())
+
+
+def find_like(table: Table, name: str) -> str | None:
+    return table.find([name, *role_of(name)])
+
+
+def pair_columns(names: Sequence[str], table: Table) -> dict[str, str]:
+    """The table's column for each name that it has one for: the same name, or else a synonym."""
+    pairs = {name: column for name in names if (column := table.find([name]))}
+    for name in names:
+        free = (table.find([synonym]) for synonym in role_of(name) if name not in pairs)
+        if column := next((each for each in free if each and each not in pairs.values()), None):
+            pairs[name] = column
+    return pairs
+
+
+def keys_of(rows: Rows, member: str | None, by: Sequence[str] | None) -> pl.DataFrame:
+    table = rows.table
+    if by is not None:
+        names = list(dict.fromkeys(find_like(table, name) or table.require(name) for name in by))
+    else:
+        others = [name for name in table.frame.columns if name not in rows.spent and name != member]
+        measures = [name for name in others if _is_measure(table.frame[name])]
+        names = [name for name in others if name not in measures]
+        if unused := [name for name in measures if fold(name) not in headers.COSTS]:
+            table.note(f"{quote_all(unused)} not used: point forecasts and actuals are not keys")
+    columns = [ids(table, name) for name in names]
+    size = table.frame.height
+    columns += [
+        pl.repeat(text, size, eager=True).alias(key) for key, text in rows.constants.items()
+    ]
+    return pl.DataFrame(columns or None, height=size)
+
+
+def _is_measure(column: pl.Series) -> bool:
+    name = fold(column.name)
+    if name not in (*headers.POINT, *headers.OBSERVED, *headers.COSTS):
+        return False
+    if column.dtype != pl.String:
+        return True
+    return (
+        name in headers.COSTS or column.str.contains(r"(?i)^([-+−\d\s.,e]*|nan?|n/a|null)$").all()
+    )
+
+
+def align(parts: Sequence[Rows], keys: list[pl.DataFrame]) -> pl.DataFrame:
+    """Stack the parts' keys, under the first one's names and in one type a column."""
+    if len({id(part.table) for part in parts}) == 1:
+        return (
+            pl.concat(keys) if keys[0].width else pl.DataFrame(height=sum(k.height for k in keys))
+        )
+    tables = [
+        Table(part.table.name, frame, part.table.reader)
+        for part, frame in zip(parts, keys, strict=True)
+    ]
+    _date_the_steps(parts, tables)
+    pairs = [pair_columns(tables[0].frame.columns, table) for table in tables]
+    shared = [name for name in tables[0].frame.columns if all(name in each for each in pairs)]
+    for table, each in zip(tables, pairs, strict=True):
+        _check_left_out(table, {each[name] for name in shared})
+    stacked = []
+    for name in shared:
+        columns = [t.frame[each[name]].alias(name) for t, each in zip(tables, pairs, strict=True)]
+        types = {column.dtype for column in columns}
+        if len(types) > 1 or (role_of(name) == headers.DATE and pl.String in types):
+            columns = [as_text(column) for column in columns]
+        stacked.append(pl.concat(columns))
+    return pl.DataFrame(stacked or None, height=sum(table.frame.height for table in tables))
+
+
+def _check_left_out(table: Table, shared: set[str]) -> None:
+    """A key that some files lack can go only if it tells no two of this file's forecasts apart."""
+    if not (extra := [name for name in table.frame.columns if name not in shared]):
+        return
+    kept = table.frame.drop(extra)
+    if not shared or len(group(kept)[1]) < len(group(table.frame)[1]):
+        fix = "Give every file the same key columns, or name them with `by`"
+        raise table.refuse("different_keys", f"other files lack its {quote_all(extra)}", fix)
+    table.note(f"{quote_all(extra)} not used as keys: other files lack them")
+
+
+def _date_the_steps(parts: Sequence[Rows], tables: list[Table]) -> None:
+    """Date the steps of files that have only an origin, by the spacing of the others' dates."""
+    undated = [
+        t for part, t in zip(parts, tables, strict=True) if part.undated and t.find(["origin"])
+    ]
+    dated = [
+        (t, name) for t in tables if (name := t.find(headers.DATE)) and not t.find(headers.STEP)
+    ]
+    if not undated or not dated:
+        return
+    dates = times(*dated[0]).drop_nulls().unique().sort()
+    if len(dates) < 2 or dates.dtype == pl.Int64:
+        return
+    if (dates.dt.truncate("1mo") == dates).all():
+        periods, unit = dates.dt.year() * 12 + dates.dt.month(), "mo"
+    else:
+        periods, unit = dates.dt.epoch("s"), "s"
+    count = periods.diff().drop_nulls().sort()[0]
+    for table in undated:
+        origins = times(table, "origin")
+        later = origins.dt.offset_by((table.frame["step"] * count).cast(pl.String) + unit)
+        table.frame = table.frame.with_columns(as_text(later).alias("date"))
+        table.note(f"steps were dated at the spacing of the dates in {quote(dated[0][0].name)}")

@@ -1,0 +1,260 @@
+"""Tables of forecasts as the engine's arrays, with the keys of each forecast beside them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from poolcast.combining.plan import Plan
+from poolcast.contract.errors import PoolcastError, quote
+from poolcast.contract.options import Pooling
+from poolcast.contract.tables import Reading, TableCombining, TableOrdering
+from poolcast.data import status
+from poolcast.data.forecasts import Forecasts
+from poolcast.io.files.formats import read_table
+from poolcast.io.files.table import Reader, Source, Table
+from poolcast.io.tables import headers
+from poolcast.io.tables.cells import as_text, ids, numbers
+from poolcast.io.tables.keys import align, group, keys_of
+from poolcast.io.tables.layouts import FORECASTS, Rows, read_rows
+from poolcast.numerics.kernel import Floats, Ints
+
+_ROWS_AT_ONCE = 65_536
+
+
+@dataclass
+class Panel:
+    keys: Table
+    """One row for each forecast, in order of first appearance."""
+    forecasts: Forecasts
+    levels: list[float]
+    costs: dict[str, Floats]
+    """``(forecast, member)`` running costs, for those of seconds and memory_mb that are given."""
+    size: int
+    """The bytes of the tables, decoded."""
+
+
+class Part(NamedTuple):
+    """Rows of one table, with the keys and the member of each."""
+
+    rows: Rows
+    keys: pl.DataFrame
+    members: pl.Series
+
+    def telling(self) -> Ints:
+        """The rows that bring a new forecast, member or level: they alone shape the outline."""
+        grids = pl.DataFrame({"member": self.members, "level": self.rows.level_of})
+        return np.union1d(group(self.keys)[1], group(grids)[1])
+
+    def outlined(self, at: Ints, table: Table) -> "Part":
+        """These rows, without their quantiles."""
+        rows = replace(self.rows_at(at), table=table, values=pl.DataFrame())
+        keys = self.keys[at] if self.keys.width else pl.DataFrame(height=len(at))
+        return Part(rows, keys, self.members[at])
+
+    def rows_at(self, at: Ints) -> Rows:
+        """These rows' quantiles, without the table that they came from."""
+        rows = self.rows
+        table = Table(rows.table.name, pl.DataFrame(), Reader())
+        level_of = None if rows.level_of is None else rows.level_of[at]
+        return replace(rows, table=table, values=rows.values[at], level_of=level_of)
+
+
+class Outline(NamedTuple):
+    """What depends on all the tables at once. It takes none of their quantiles to work out."""
+
+    keys: Table
+    names: tuple[str, ...]
+    levels: list[float]
+    slots: list[Ints]
+    """For each row of each part: its forecast × the number of members + its member."""
+    size: int
+    """The bytes of the tables, decoded."""
+
+
+def read_planned(
+    sources: Sequence[Source], options: TableCombining | TableOrdering, reader: Reader
+) -> tuple[Panel, Plan]:
+    """Read a panel, and plan to combine it at its own levels."""
+    panel = read_panel(sources, options, wanted_levels(options), reader)
+    return panel, plan_at(panel.levels, options)
+
+
+def wanted_levels(options: Pooling) -> list[float] | None:
+    return options.levels if "levels" in options.model_fields_set else None
+
+
+def plan_at(levels: list[float], options: TableCombining | TableOrdering) -> Plan:
+    return Plan(options.model_copy(update={"levels": levels}))
+
+
+def read_panel(
+    sources: Sequence[Source], reading: Reading, wanted: list[float] | None, reader: Reader
+) -> Panel:
+    """Read the tables into one panel, at the ``wanted`` levels or else at all that they have."""
+    parts = [
+        part
+        for source, default in zip(sources, default_members(sources), strict=True)
+        for part in read_parts(source, default, reading, reader)
+    ]
+    keys, names, levels, slots, size = outline_of(parts, wanted, reader)
+    rows, shape = [part.rows for part in parts], (keys.frame.height, len(names))
+    forecasts = fill(rows, slots, names, levels, keys.frame.height)
+    costs = {name: cost.reshape(shape) for name, cost in _costs(rows, slots, forecasts.status.size)}
+    return Panel(keys, forecasts, levels, costs, size)
+
+
+def read_parts(source: Source, default: str, reading: Reading, reader: Reader) -> list[Part]:
+    """Read one table. ``default`` is the member, if the table names none."""
+    reader.runtime.checkpoint()
+    table, parts = read_table(source, FORECASTS, reader), []
+    for rows in read_rows(table):
+        if table.frame.is_empty():
+            raise table.refuse("empty_table", "it has no forecasts", "Check the export")
+        named = reading.member_column
+        column = table.require(named) if named else table.find(headers.MEMBER)
+        column = None if rows.member else column
+        parts.append(Part(rows, keys_of(rows, column, reading.by), _members(rows, column, default)))
+    return parts
+
+
+def outline_of(parts: Sequence[Part], wanted: list[float] | None, reader: Reader) -> Outline:
+    rows = [part.rows for part in parts]
+    stacked = align(rows, [part.keys for part in parts])
+    member_names = pl.concat([part.members for part in parts])
+    names = member_names.unique(maintain_order=True)
+    forecast_of, firsts = group(stacked)
+    reader.runtime.check_size(len(firsts), len(names), 1)
+    member_of = member_names.cast(pl.Enum(names)).to_physical().to_numpy()
+    starts = np.cumsum([len(part.members) for part in parts])[:-1]
+    levels = _common_levels(rows, np.split(member_of, starts), names.to_list(), wanted)
+    reader.runtime.check_size(len(firsts), len(names), len(levels))
+    size = int(stacked.estimated_size() + member_names.estimated_size())
+    size += sum(8 * part.values.height * part.values.width for part in rows)
+    what = f"{len(firsts):,} forecasts × {len(names)} members in {len(member_names):,} rows"
+    reader.runtime.check_growth(len(firsts) * len(names) * (8 * len(levels) + 16), size, what)
+
+    slots = np.split(forecast_of * len(names) + member_of, starts)
+    lead = rows[0].table
+    unique = stacked[firsts] if stacked.width else pl.DataFrame(height=1)
+    key_table = Table(lead.name, unique, reader, delimiter=lead.delimiter)
+    key_table.lines = pl.concat([each.table.places() for each in rows]).gather(firsts)
+    return Outline(key_table, tuple(names), levels, slots, size)
+
+
+def fill(
+    rows: Sequence[Rows], slots: list[Ints], names: tuple[str, ...], levels: list[float], count: int
+) -> Forecasts:
+    shape = (count, len(names))
+    values, read_as = _scatter(rows, slots, levels, count * len(names))
+    return Forecasts(names, values.reshape(*shape, len(levels)), read_as.reshape(shape))
+
+
+def default_members(sources: Sequence[Source]) -> list[str]:
+    """A file's name without its extension or a hub's date; its folder's, if files share a name."""
+    paths = [PurePath(source.name) for source in sources]
+    if len({path.name for path in paths}) == 1 < len({path.parent.name for path in paths}):
+        names = [path.parent.name for path in paths]
+    else:
+        names = [re.sub(r"^\d{4}-\d\d-\d\d-(?=.)", "", path.stem) for path in paths]
+    return [each.member or name or "forecasts" for each, name in zip(sources, names, strict=True)]
+
+
+def _members(rows: Rows, column: str | None, default: str) -> pl.Series:
+    table = rows.table
+    if column is None:
+        return pl.repeat(rows.member or default, table.frame.height, eager=True).alias("member")
+    names = ids(table, column)
+    names = names if names.dtype == pl.String else as_text(names)
+    if len(blank := (names.fill_null("") == "").arg_true()):
+        fix = "Name the member, or remove the row"
+        raise table.refuse("missing_member", "the member is blank", fix, blank[0], column)
+    return names.alias("member")
+
+
+def _common_levels(
+    parts: Sequence[Rows], member_of: list[Ints], names: list[str], wanted: list[float] | None
+) -> list[float]:
+    grids: list[set[float]] = [set() for _ in names]
+    for part, members in zip(parts, member_of, strict=True):
+        seen = np.zeros((len(names), len(part.levels)), bool)
+        if part.level_of is None:
+            seen[np.bincount(members, minlength=len(names)) > 0] = True
+        else:
+            seen[members, part.level_of] = True
+        for member in np.flatnonzero(seen.any(axis=1)):
+            grids[member].update(np.compress(seen[member], part.levels).tolist())
+    every, shared = sorted(set.union(*grids)), sorted(set.intersection(*grids))
+    table = parts[0].table
+    if wanted is not None:
+        if absent := [level for level in wanted if level not in every]:
+            fix = "Choose `levels` among the table's; `output_levels` may be any"
+            raise table.refuse("different_levels", f"no member has level {absent[0]:g}", fix)
+        if unused := [level for level in every if level not in wanted]:
+            table.reader.tally.note(f"levels {_listed(unused)} were not used")
+        return wanted
+    if shared != every:
+        lacking = next(i for i, grid in enumerate(grids) if len(grid) < len(every))
+        found = f"lacks levels {_listed(sorted(set(every) - grids[lacking]))} that others have"
+        fix = (
+            f"Use those that all share, by `levels={_listed(shared)}`"
+            if len(shared) > 1
+            else "Give all members the same levels"
+        )
+        raise PoolcastError.of("different_levels", f"member {quote(names[lacking])}", found, fix)
+    if len(every) < 2:
+        raise table.refuse("different_levels", "it has a single level", "Give two or more")
+    return every
+
+
+def _listed(levels: Sequence[float]) -> str:
+    return ",".join(map(str, levels[:200]))
+
+
+def _scatter(
+    parts: Sequence[Rows], slots: list[Ints], levels: list[float], size: int
+) -> tuple[Floats, np.ndarray]:
+    """Put each row in its slot, of which there is one for each forecast and member."""
+    narrow = all(dtype == pl.Float32 for part in parts for dtype in part.values.dtypes)
+    values = np.zeros((size, len(levels)), np.float32 if narrow else np.float64)
+    place = {level: i for i, level in enumerate(levels)}
+    cells, sent = np.zeros(size, np.int32), np.zeros(size, bool)
+    # Where every row has every level, a slot's count of cells tells all.
+    whole = all(part.level_of is None and set(levels) <= set(part.levels) for part in parts)
+    filled = np.zeros((0 if whole else size, len(levels)), bool)
+    for part, slot in zip(parts, slots, strict=True):
+        sent[slot] = True
+        columns = np.array([place.get(level, -1) for level in part.levels])
+        if part.level_of is not None:
+            used = columns[part.level_of] >= 0
+            at = (slot[used], columns[part.level_of[used]])
+            values[at], filled[at] = part.values.to_series().to_numpy()[used], True
+            np.add.at(cells, at[0], np.int32(1))
+            continue
+        order = [i for i in np.argsort(columns).tolist() if columns[i] >= 0]
+        np.add.at(cells, slot, np.int32(len(order)))
+        for start in range(0, len(slot) if order else 0, _ROWS_AT_ONCE):
+            rows = slot[start : start + _ROWS_AT_ONCE]
+            where = rows if whole else np.ix_(rows, columns[order])
+            values[where] = part.values[start : start + _ROWS_AT_ONCE, order].to_numpy(order="c")
+            if not whole:
+                filled[where] = True
+    distinct = len(levels) if whole else filled.sum(axis=1)
+    faults = [~sent, cells > distinct, np.less(distinct, len(levels))]
+    codes = [np.uint8(code) for code in (status.MISSING, status.DUPLICATE, status.WRONG_LENGTH)]
+    return values, np.select(faults, codes, np.uint8(status.USED))
+
+
+def _costs(parts: Sequence[Rows], slots: list[Ints], size: int) -> Iterator[tuple[str, Floats]]:
+    for name in headers.COSTS:
+        columns = [part.table.find([name]) for part in parts]
+        if any(columns):
+            cost = np.full(size, np.nan)
+            for part, slot, column in zip(parts, slots, columns, strict=True):
+                if column:
+                    cost[slot] = numbers(part.table, [column]).to_series().to_numpy()
+            yield name, cost

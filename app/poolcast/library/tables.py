@@ -1,0 +1,43 @@
+"""The operations on tables."""
+
+from typing import Any
+
+from poolcast.combining.tally import Tally
+from poolcast.contract.runtime import Runtime
+from poolcast.contract.tables import TableCombining, TableOrdering
+from poolcast.library import frames
+from poolcast.pipelines.combine_tables import combine_tables
+from poolcast.pipelines.order_tables import order_tables
+
+
+def combine_table(forecasts: Any, **options: Any) -> Any:
+    """Combine a Polars, pandas or Arrow table, and return the same kind with a row a forecast.
+
+    ``forecasts`` may also be a path, a list of tables, or ``{member: table}``. The options are
+    those of ``POST /v1/combine/table``. A forecast that fails has its reason in ``error``. Whatever
+    was skipped or assumed is warned of as a ``PoolcastNote``.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> table = pl.DataFrame({"sku": "007", "member": ["A", "B"], "p10": [1, 3], "p90": [5, 9]})
+    >>> combine_table(table, method="quantile_mean").select("sku", "p10", "p90").rows()
+    [('007', 2.0, 7.0)]
+    """
+    tally, parsed = Tally(), TableCombining.parse(Runtime().with_recipe(options))
+    result = combine_tables(frames.sources(forecasts, "forecasts"), parsed, Runtime(), tally)
+    frames.warn_of_notes(tally)
+    return frames.like(forecasts, result)
+
+
+def order_table(forecasts: Any, items: Any = None, **options: Any) -> Any:
+    """Order for each series and origin in a table of forecasts, given as for ``combine_table``.
+
+    ``items`` has a row for each series with its own stock and terms. The options are those of
+    ``POST /v1/order/table``, and give the default terms.
+    """
+    tally, parsed = Tally(), TableOrdering.parse(Runtime().with_recipe(options))
+    terms = None if items is None else frames.source(items, "items")
+    result = order_tables(frames.sources(forecasts, "forecasts"), terms, parsed, Runtime(), tally)
+    frames.warn_of_notes(tally)
+    return frames.like(forecasts, result)

@@ -1,0 +1,1 @@
+"""Array types, compiling, blocks of lanes and sorting networks."""

@@ -1,0 +1,1 @@
+"""Read, operate, write: the sequences that the doors share."""

@@ -1,0 +1,56 @@
+"""A table of just one item as the JSON request that says the same, so that it can be drawn."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from poolcast.contract.combining import Combining
+from poolcast.contract.encoding import encode
+from poolcast.contract.errors import PoolcastError
+from poolcast.contract.orders import POLICY_FIELDS, Ordering
+from poolcast.contract.tables import TableCombining, TableOrdering, Timeline
+from poolcast.data import status
+from poolcast.io.files.table import Reader, Source
+from poolcast.io.tables.items import read_items
+from poolcast.io.tables.panel import read_planned
+from poolcast.io.tables.steps import find_items, time_columns
+
+
+def as_request(
+    sources: Sequence[Source], terms: Source | None, options: TableCombining | TableOrdering
+) -> bytes:
+    reader = Reader(decimal=options.decimal)
+    panel, plan = read_planned(sources, options, reader)
+    timeline = options if isinstance(options, Timeline) else Timeline()
+    items = find_items(panel.keys, time_columns(panel.keys, timeline))
+    if items.keys.height > 1:
+        found = f"it draws one item, and the table has {items.keys.height:,}"
+        raise PoolcastError.of("invalid_option", "`plot`", found, "Keep one series and origin")
+
+    model = Ordering if isinstance(options, Ordering) else Combining
+    given = {
+        name: value for name, value in plan.options.given().items() if name in model.model_fields
+    }
+    if terms and isinstance(options, Ordering):
+        (policy,) = read_items(terms, items.keys, options, reader).policies
+        if isinstance(policy, PoolcastError):
+            raise policy
+        given = {
+            name: value for name, value in given.items() if name not in POLICY_FIELDS
+        } | policy.given()
+
+    steps = panel.forecasts.take(items.rows)
+    members: list[dict[str, Any]] = []
+    for i, name in enumerate(steps.names):
+        rows = [
+            row.tolist()
+            for row, how in zip(steps.values[:, i], steps.status[:, i], strict=True)
+            if how == status.USED
+        ]
+        whole = len(rows) == len(steps)
+        members.append(
+            {"name": name} | ({"steps": rows} if whole else {"error": "it lacks a step"})
+        )
+    group = plan.calibrator and plan.calibrator.by and panel.keys.find([plan.calibrator.by])
+    title = " ".join(str(column[0]) for column in items.keys) or None
+    own = {"id": title, "group": str(panel.keys.frame[group][0]) if group else None}
+    return encode(own | {"members": members} | given)

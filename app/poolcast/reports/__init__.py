@@ -1,0 +1,1 @@
+"""A result as a picture, a page or a terminal's table."""

@@ -1,1 +1,0 @@
-"""Users' files and frames to arrays, and back."""
