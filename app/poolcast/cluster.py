@@ -21,9 +21,11 @@ import numpy as np
 import polars as pl
 
 from poolcast.combining.tally import Tally
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.tables import TableCombining, TableOrdering
+from poolcast.contract.wording import Option, Words
 from poolcast.io.files.folders import files_in, load
 from poolcast.io.files.table import Reader, Source
 from poolcast.io.tables import panel
@@ -71,7 +73,11 @@ def order_on_cluster(
 
 @contextmanager
 def _connect(scheduler: str) -> Iterator[Any]:
-    refuse = partial(PoolcastError.of, "cluster_unavailable", f"`scheduler` {quote(scheduler)}")
+    refuse = partial(
+        PoolcastError.of,
+        Code.CLUSTER_UNAVAILABLE,
+        Words("{} {}", Option("scheduler"), quote(scheduler)),
+    )
     try:
         distributed = import_module("distributed")
     except ImportError:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from poolcast.combining.tally import Tally
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.text import AnyOptions, as_json, from_text
@@ -32,7 +33,7 @@ def open_source(name: str) -> Source:
     except OSError as error:
         found = str(error.strerror).lower()
         raise PoolcastError.of(
-            "unreadable_table", quote(name, 200), found, "Check the path"
+            Code.UNREADABLE_TABLE, quote(name, 200), found, "Check the path"
         ) from None
 
 
@@ -62,7 +63,7 @@ class Destination:
             raise self._refuse("it is also an input, which would be lost", "Write to another file")
 
     def _refuse(self, found: str, fix: str) -> PoolcastError:
-        return PoolcastError.of("unwritable_output", quote(self.name, 200), found, fix)
+        return PoolcastError.of(Code.UNWRITABLE_OUTPUT, quote(self.name, 200), found, fix)
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:

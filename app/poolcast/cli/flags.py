@@ -1,7 +1,6 @@
 """Flags made from options, and errors that speak of flags."""
 
 import inspect
-import re
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
@@ -11,24 +10,12 @@ import typer
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.options import Options
 from poolcast.contract.text import shape_of
+from poolcast.contract.wording import Option, as_flag
 
 NOTHING_DONE = 2
 
 Command = Callable[..., None]
 _METAVARS = {"array": "A,B,…", "object": "A=2,B=1|FILE", "number": "NUMBER", "integer": "N"}
-
-
-def as_flags(text: str) -> str:
-    """Reword a message's options.
-
-    >>> as_flags("Use `on_invalid=exclude` or `weights`")
-    'Use --on-invalid exclude or --weights'
-    """
-    return re.sub(
-        r"`([a-z_]+)(?:=([^`]+))?`",
-        lambda match: f"--{match[1].replace('_', '-')} {match[2] or ''}".rstrip(),
-        text,
-    )
 
 
 def with_flags(model: type[Options]) -> Callable[[Command], Command]:
@@ -41,8 +28,8 @@ def with_flags(model: type[Options]) -> Callable[[Command], Command]:
             try:
                 command(**{name: value for name, value in given.items() if name not in unset})
             except PoolcastError as error:
-                for fault in error.errors:
-                    typer.echo(f"error ({fault.code}): {as_flags(str(fault))}", err=True)
+                for fault in error.faults:
+                    typer.echo(f"error ({fault.code}): {fault.spelled(as_flag)}", err=True)
                 raise typer.Exit(NOTHING_DONE) from None
 
         own = list(inspect.signature(command).parameters.values())[:-1]
@@ -56,8 +43,8 @@ def with_flags(model: type[Options]) -> Callable[[Command], Command]:
 
 def _flag(model: type[Options], name: str) -> inspect.Parameter:
     shape = shape_of(model, name)
-    about = as_flags(shape["description"])
-    default, flag = shape.get("default"), "--" + name.replace("_", "-")
+    about = shape["description"]
+    default, flag = shape.get("default"), as_flag(Option(name))
     if shape.get("type") == "boolean":
         switch = f"{flag}/--no-{flag[2:]}" if default else flag
         annotation: Any = Annotated[bool | None, typer.Option(switch, help=about)]

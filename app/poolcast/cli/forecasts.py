@@ -11,10 +11,12 @@ from poolcast import cluster
 from poolcast.cli import terminal
 from poolcast.cli.files import Destination, inputs_of, open_source, open_sources, read_options
 from poolcast.combining.tally import Tally
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.options import Options
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.tables import TableCombining, TableOrdering
+from poolcast.contract.wording import Option
 from poolcast.io.files.delimited import decode
 from poolcast.io.files.table import Source
 from poolcast.io.files.writing import Format, write_table
@@ -79,7 +81,9 @@ class Job:
     def _request_flags(self) -> Options:
         if self._items:
             fix = "Put each item's terms beside its members, or give the forecasts as a table"
-            raise PoolcastError.of("invalid_option", "`items`", "the input is a JSON request", fix)
+            raise PoolcastError.of(
+                Code.INVALID_OPTION, Option("items"), "the input is a JSON request", fix
+            )
         flags: Options = read_options(self._reader.options, self._flags, self._tally)
         return flags
 
@@ -98,7 +102,7 @@ class Job:
         flags = self._request_flags() if request else None
         if not sources or (request and "forecasts" in top_level_fields(request)):
             raise PoolcastError.of(
-                "invalid_option", "`plot`", "it draws one forecast", "Give just one"
+                Code.INVALID_OPTION, Option("plot"), "it draws one forecast", "Give just one"
             )
         if request is None:
             model: Any = TableOrdering if self._ordering else TableCombining
@@ -121,6 +125,6 @@ def _json_request(sources: list[Source]) -> bytes | None:
             continue
         if len(sources) > 1:
             found, fix = "a JSON request among several files", "Give one request at a time"
-            raise PoolcastError.of("invalid_request", source.name, found, fix)
+            raise PoolcastError.of(Code.INVALID_REQUEST, source.name, found, fix)
         return body
     return None

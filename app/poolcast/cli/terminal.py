@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import typer
 
-from poolcast.cli.flags import as_flags
 from poolcast.combining.tally import Tally
 from poolcast.contract.runtime import Runtime
+from poolcast.contract.wording import as_flag
 
 SOME_FAILED = 1
 
@@ -28,17 +28,17 @@ def progress(doing: str) -> Iterator[Runtime]:
 
 
 def say(text: str) -> None:
-    typer.echo(as_flags(text), err=True)
+    typer.echo(text, err=True)
 
 
 def say_notes(tally: Tally) -> None:
-    for note in tally.notes:
+    for note in tally.notes(as_flag):
         say(f"note: {note}")
 
 
 def close(tally: Tally, done: str) -> None:
     """Sum up, and exit with the status that fits."""
-    summary = tally.summary()
+    summary = tally.summary(as_flag)
     say_notes(tally)
     changes = {"repaired": summary.repaired, "clipped": summary.clipped}
     counts = {done: summary.combined, "degraded": summary.degraded}

@@ -13,6 +13,7 @@ from msgspec import Raw, Struct
 
 from poolcast.client.connection import Connection
 from poolcast.contract import media
+from poolcast.contract.codes import Code
 from poolcast.contract.encoding import Members, encode, listed
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.evaluation import Evaluation
@@ -174,7 +175,7 @@ class Client:
         try:
             return [self._json(path, {"forecasts": part, **options})]
         except PoolcastError as error:
-            if len(part) < 2 or error.code not in ("too_large", "limit_exceeded"):
+            if len(part) < 2 or error.code not in (Code.TOO_LARGE, Code.LIMIT_EXCEEDED):
                 raise
         first, second = part[: len(part) // 2], part[len(part) // 2 :]
         return self._in_halves(path, first, options) + self._in_halves(path, second, options)

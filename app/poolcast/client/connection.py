@@ -11,7 +11,8 @@ import httpx
 import msgspec
 
 from poolcast.contract import media
-from poolcast.contract.errors import Fault, PoolcastError, quote
+from poolcast.contract.codes import Code
+from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.messages import Refusal
 
 _PASSING_STATUSES = (429, 502, 503, 504)
@@ -41,7 +42,7 @@ class Connection:
         self._key, self._retries = (api_key or "").strip(), max(retries, 0)
         if not self._key.isprintable():
             found = "it holds a line break or another control character"
-            raise PoolcastError.of("invalid_option", "api_key", found, "Give one key alone")
+            raise PoolcastError.of(Code.INVALID_OPTION, "api_key", found, "Give one key alone")
         connect = _CONNECT_SECONDS if timeout is None else min(timeout, _CONNECT_SECONDS)
         try:
             self._http = httpx.Client(
@@ -51,7 +52,7 @@ class Connection:
             )
         except httpx.InvalidURL:
             fix = "Write it like http://127.0.0.1:8000"
-            raise PoolcastError.of("invalid_option", "url", "it is not a URL", fix) from None
+            raise PoolcastError.of(Code.INVALID_OPTION, "url", "it is not a URL", fix) from None
 
     def close(self) -> None:
         self._http.close()
@@ -67,7 +68,9 @@ class Connection:
                 response = self._http.request(method, path, headers=headers, **request)
             except httpx.RequestError as error:
                 found = self._hidden(f"{type(error).__name__}: {error}")
-                failure = PoolcastError.of("unreachable", path, found, "Check the URL and timeout")
+                failure = PoolcastError.of(
+                    Code.UNREACHABLE, path, found, "Check the URL and timeout"
+                )
                 may_pass = _may_pass(error)
             else:
                 is_page = _type_of(response) == media.HTML and accept != media.HTML
@@ -84,10 +87,10 @@ class Connection:
 
     def _refusal(self, response: httpx.Response) -> PoolcastError:
         try:
-            faults: list[Fault] = msgspec.json.decode(response.content, type=Refusal).errors
+            faults = msgspec.json.decode(response.content, type=Refusal).errors
         except msgspec.DecodeError:
             faults = []
-        return PoolcastError(faults) if faults else self.foreign(response)
+        return PoolcastError(each.fault() for each in faults) if faults else self.foreign(response)
 
     def foreign(self, response: httpx.Response) -> PoolcastError:
         """For an answer that is not poolcast's, such as a proxy's error or login page."""
@@ -102,7 +105,7 @@ class Connection:
         if response.has_redirect_location:
             target = self._hidden(response.headers["location"].partition("?")[0])
             found += f", which redirects to {quote(target, 200)}"
-        return PoolcastError.of("bad_response", response.url.path, found, fix)
+        return PoolcastError.of(Code.BAD_RESPONSE, response.url.path, found, fix)
 
     def _hidden(self, text: str) -> str:
         for secret in filter(None, (self._key, self._http.base_url.password)):

@@ -6,11 +6,13 @@ import numpy as np
 
 from poolcast.combining.calibration import ROUNDED_BELOW, Calibrator
 from poolcast.combining.roster import Roster, build_roster
+from poolcast.contract.codes import Code
 from poolcast.contract.combining import Combining
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.levels import SMALLEST_LEVEL, evenly_spaced, label
 from poolcast.contract.options import NEED_EVEN_LEVELS, Method
 from poolcast.contract.runtime import Runtime
+from poolcast.contract.wording import Option, Words
 from poolcast.data.forecasts import Forecasts
 from poolcast.distributions.curve import ANCHORS, Grid
 
@@ -73,7 +75,7 @@ class Plan:
         """The roster for a batch that is within the limits."""
         roster = self.roster(forecasts.names)
         if not roster.names:
-            raise PoolcastError.of("too_few_members", "members", "there are none", "Send some")
+            raise PoolcastError.of(Code.TOO_FEW_MEMBERS, "members", "there are none", "Send some")
         runtime.check_size(len(forecasts), len(roster.names), self.most_levels)
         return roster
 
@@ -82,11 +84,11 @@ def _choose_method(options: Combining) -> Method:
     asked, even = options.method, evenly_spaced(sorted(options.levels))
     if asked in NEED_EVEN_LEVELS and not even:
         raise PoolcastError.of(
-            "uneven_levels",
-            "`method`",
+            Code.UNEVEN_LEVELS,
+            Option("method"),
             f"{asked} treats all values as one sample, which needs the k levels i/(k + 1), "
             "such as 0.1 … 0.9",
-            "Use `method=mixture`, which takes any levels",
+            Words("Use {}, which takes any levels", Option("method", "mixture")),
         )
     if asked:
         return asked

@@ -8,23 +8,33 @@ import numpy as np
 from poolcast.combining.plan import Plan
 from poolcast.combining.roster import Roster
 from poolcast.combining.screening import rejected_from
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import Fault, PoolcastError, quote, quote_all
 from poolcast.contract.levels import label
 from poolcast.contract.messages import Exclusion, MemberReport
 from poolcast.contract.options import LARGEST_VALUE
+from poolcast.contract.wording import Option, Text, Words
 from poolcast.data import status as codes
 from poolcast.data.forecasts import Forecasts
 from poolcast.numerics.kernel import Codes, Flags, Floats
 from poolcast.numerics.weights import shares_of
 
-_OR_EXCLUDE = ", or go on without the member by `on_invalid=exclude`"
-FIXES = {
-    codes.WRONG_LENGTH: "Give one value for each of the `levels`" + _OR_EXCLUDE,
-    codes.NOT_FINITE: "Give finite numbers" + _OR_EXCLUDE,
-    codes.CROSSING: "Repair it with `crossing=sort` or `crossing=isotonic`" + _OR_EXCLUDE,
-    codes.UNWEIGHTED: "Name it in `weights`, with 0 to leave it out" + _OR_EXCLUDE,
-    codes.MISSPELLED: "Spell the name in `weights` as the member does",
-    codes.UNEXPECTED: "Correct the name, or add it to `expected_members`",
+
+def _or_exclude(fix: Text) -> Words:
+    return Words("{}, or go on without the member by {}", fix, Option("on_invalid", "exclude"))
+
+
+FIXES: dict[int, Text] = {
+    codes.WRONG_LENGTH: _or_exclude(Words("Give one value for each of the {}", Option("levels"))),
+    codes.NOT_FINITE: _or_exclude("Give finite numbers"),
+    codes.CROSSING: _or_exclude(
+        Words("Repair it with {} or {}", Option("crossing", "sort"), Option("crossing", "isotonic"))
+    ),
+    codes.UNWEIGHTED: _or_exclude(
+        Words("Name it in {}, with 0 to leave it out", Option("weights"))
+    ),
+    codes.MISSPELLED: Words("Spell the name in {} as the member does", Option("weights")),
+    codes.UNEXPECTED: Words("Correct the name, or add it to {}", Option("expected_members")),
     codes.DUPLICATE: "Give each member once, under a name of its own",
 }
 _FOUND = {
@@ -136,8 +146,10 @@ class Report:
                 if status > codes.NOT_EXPECTED
             ]
             found += f"; left out: {quote_all(left_out)}" if left_out else ""
-            fix = "Send more members" + (f", or accept `min_members={usable}`" if usable else "")
-            yield Fault("too_few_members", whole, found, fix)
+            fix: Text = "Send more members"
+            if usable:
+                fix = Words("Send more members, or accept {}", Option("min_members", usable))
+            yield Fault(Code.TOO_FEW_MEMBERS, whole, found, fix)
 
     def _found(self, forecast: int, member: int, status: int) -> str:
         forecasts = self.forecasts

@@ -7,6 +7,7 @@ import numpy as np
 from poolcast.combining.disagreement import KINDS
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.messages import Summary
+from poolcast.contract.wording import Spelling, Text, as_field, spell
 from poolcast.data import status
 from poolcast.data.status import CLIPPED, DEGRADED, EXCLUDED, REPAIRED
 from poolcast.numerics.kernel import Codes, Flags, Ints, kernel
@@ -20,30 +21,33 @@ class Tally:
     def __init__(self) -> None:
         self._counts = np.zeros(_BY_STATUS + status.DUPLICATE + 1, np.int64)
         self.errors: Counter[str] = Counter()
-        self._examples: dict[str, str] = {}
-        self.notes: list[str] = []
+        self._examples: dict[str, Text] = {}
+        self._notes: dict[str, Text] = {}
         self.reviews: int | None = None
 
     def add(self, statuses: Codes, kinds: Codes, failed: Flags) -> None:
         """Count the forecasts that did not fail. Those that did are counted by ``refuse``."""
         _count(statuses, kinds, failed, self._counts)
 
-    def note(self, text: str) -> None:
+    def note(self, text: Text) -> None:
         """Record something that was skipped or assumed."""
-        if text not in self.notes and len(self.notes) < _MOST_NOTES:
-            self.notes.append(text)
+        if len(self._notes) < _MOST_NOTES:
+            self._notes[spell(text)] = text
+
+    def notes(self, spelling: Spelling = as_field) -> list[str]:
+        return [spell(text, spelling) for text in self._notes.values()]
 
     def refuse(self, error: PoolcastError, times: int = 1) -> None:
         self.errors[error.code] += times
         if error.code not in self._examples:
-            self._examples[error.code] = str(error.errors[0])
+            self._examples[error.code] = error.faults[0].sentence()
 
     def merge(self, later: "Tally") -> None:
         """Count a later part of the same batch."""
         self._counts += later._counts
         self.errors.update(later.errors)
         self._examples = later._examples | self._examples
-        for text in later.notes:
+        for text in later._notes.values():
             self.note(text)
         if later.reviews is not None:
             self.reviews = (self.reviews or 0) + later.reviews
@@ -57,10 +61,11 @@ class Tally:
         counts = self._counts[_BY_STATUS:].tolist()
         return {code: counts[each] for each, code in status.CODES.items() if counts[each]}
 
-    def summary(self) -> Summary:
+    def summary(self, spelling: Spelling = as_field) -> Summary:
         kinds, failed = self.kinds, self.errors.total()
         combined = sum(kinds.values())
         degraded, repaired, clipped = self._counts[_DEGRADED:_BY_STATUS].tolist()
+        commonest = self._examples[self.errors.most_common(1)[0][0]] if failed else None
         return Summary(
             forecasts=combined + failed,
             combined=combined,
@@ -72,8 +77,8 @@ class Tally:
             kinds=kinds,
             exclusions=self.exclusions,
             errors=dict(self.errors),
-            commonest_error=self._examples[self.errors.most_common(1)[0][0]] if failed else None,
-            notes=self.notes,
+            commonest_error=spell(commonest, spelling) if commonest else None,
+            notes=self.notes(spelling),
             needs_review=self.reviews,
         )
 

@@ -5,9 +5,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.options import Levels, Name, Pooling
 from poolcast.contract.recipe import Recipe
+from poolcast.contract.wording import Option
 
 # The options that change the combined quantiles of sound members.
 _SHAPING = {
@@ -57,7 +59,7 @@ class Combining(Pooling):
                 if (sorted(fitted) != sorted(asked)) if name == "levels" else fitted != asked:
                     found = "it differs from what the recipe was fitted with, and would void it"
                     fix = "Leave it out, or fit again with it"
-                    raise PoolcastError.of("recipe_conflict", f"`{name}`", found, fix)
+                    raise PoolcastError.of(Code.RECIPE_CONFLICT, Option(name), found, fix)
         return options
 
     @property

@@ -1,19 +1,36 @@
-"""Errors that say where, what was found and what to do. They know nothing of HTTP.
-
-A message writes an option as `name` or `name=value`; the command line shows those as flags.
-"""
+"""Errors that say where, what was found and what to do. They know nothing of HTTP."""
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from itertools import islice
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 from msgspec import Meta, Struct
+
+from poolcast.contract.codes import Code
+from poolcast.contract.wording import Spelling, Text, Words, as_field, spell
 
 MAX_FAULTS = 20
 
 
-class Fault(Struct, frozen=True):
+class Fault(NamedTuple):
+    """One thing that is wrong with the input, before a door has spelled its options."""
+
+    code: Code | str
+    """Only a later release of the service can send one that is no Code."""
+    where: Text
+    found: Text
+    fix: Text
+
+    def sentence(self) -> Words:
+        return Words("{}: {}. {}.", self.where, self.found, self.fix)
+
+    def spelled(self, spelling: Spelling = as_field) -> "FaultMessage":
+        where, found, fix = (spell(text, spelling) for text in (self.where, self.found, self.fix))
+        return FaultMessage(self.code, where, found, fix)
+
+
+class FaultMessage(Struct, frozen=True):
     """One thing that is wrong with the input."""
 
     code: Annotated[str, Meta(description="Stable name of this kind of fault.")]
@@ -21,29 +38,39 @@ class Fault(Struct, frozen=True):
     found: Annotated[str, Meta(description="What was found there.")]
     fix: Annotated[str, Meta(description="What to do about it.")]
 
+    def fault(self) -> Fault:
+        return Fault(self.code, self.where, self.found, self.fix)
+
     def __str__(self) -> str:
-        return f"{self.where}: {self.found}. {self.fix}."
+        return spell(self.fault().sentence())
 
 
 class PoolcastError(ValueError):
     """Input that poolcast refuses. ``code`` is stable; ``errors`` lists up to 20 faults."""
 
     def __init__(self, faults: Iterable[Fault]) -> None:
-        self.errors = list(islice(faults, MAX_FAULTS))
-        self.code = self.errors[0].code
-        super().__init__(self.errors)
+        self.faults = list(islice(faults, MAX_FAULTS))
+        self.code = self.faults[0].code
+        super().__init__(self.faults)
 
     @classmethod
-    def of(cls, code: str, where: str, found: str, fix: str) -> Self:
+    def of(cls, code: Code, where: Text, found: Text, fix: Text) -> Self:
         return cls([Fault(code, where, found, fix)])
 
     @property
+    def errors(self) -> list[FaultMessage]:
+        return [fault.spelled() for fault in self.faults]
+
+    @property
     def detail(self) -> str:
-        others = len(self.errors) - 1
-        return f"{self.errors[0]} ({others} more in errors.)" if others else str(self.errors[0])
+        first, others = spell(self.faults[0].sentence()), len(self.faults) - 1
+        return f"{first} ({others} more in errors.)" if others else first
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.errors))
+
+    def __repr__(self) -> str:
+        return f"PoolcastError({self.errors!r})"
 
 
 class PoolcastNote(UserWarning):

@@ -7,12 +7,15 @@ from typing import Annotated, Any, Literal, Self
 from msgspec import Raw, Struct
 from pydantic import BeforeValidator, Field, model_validator
 
+from poolcast.contract.codes import Code
 from poolcast.contract.combining import inline_recipe
+from poolcast.contract.errors import PoolcastError
 from poolcast.contract.messages import about
-from poolcast.contract.options import WHOLE, Name, Number, Pooling, whole
+from poolcast.contract.options import WHOLE, Name, Number, Pooling, at_odds, whole
 from poolcast.contract.orders import Policy
 from poolcast.contract.recipe import Recipe
 from poolcast.contract.tables import Reading, Timeline
+from poolcast.contract.wording import Option, Words
 
 
 def _as_text(moment: Any) -> Any:
@@ -117,9 +120,11 @@ class Evaluating(Policy, Past):
     @model_validator(mode="after")
     def _decidable(self) -> Self:
         if self.normal_range and self.normal_range[0] > self.normal_range[1]:
-            raise ValueError("`normal_range` falls; give the low end first")
+            raise PoolcastError.of(
+                Code.INVALID_OPTION, Option("normal_range"), "it falls", "Give the low end first"
+            )
         if self.decide_by.endswith("alarms") and not self.normal_range:
-            raise ValueError("alarms need a range; give `normal_range`")
+            raise at_odds("alarms need a range", Words("Give {}", Option("normal_range")))
         return self
 
 
@@ -148,11 +153,19 @@ class Fitting(Past):
     @model_validator(mode="after")
     def _compatible(self) -> Self:
         if self.weighting == "per_level" and self.method not in (None, "quantile_mean"):
-            raise ValueError("weights per level need quantile_mean; leave `method` out")
+            raise at_odds(
+                "weights per level need quantile_mean", Words("Leave {} out", Option("method"))
+            )
         if self.weights is not None and self.weighting != "auto":
-            raise ValueError("both `weights` and `weighting` are given; give one or the other")
+            raise at_odds(
+                Words("both {} and {} are given", Option("weights"), Option("weighting")),
+                "Give one or the other",
+            )
         if self.calibrate_by and self.calibration == "none":
-            raise ValueError("`calibrate_by` is given with `calibration=none`; leave one out")
+            raise at_odds(
+                Words("{} is given with {}", Option("calibrate_by"), Option("calibration", "none")),
+                "Leave one out",
+            )
         return self
 
 

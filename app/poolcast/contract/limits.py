@@ -4,8 +4,10 @@ from typing import Annotated
 
 from pydantic import Field
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.options import Options
+from poolcast.contract.wording import Text
 
 Count = Annotated[int, Field(ge=1)]
 GROWTH = 4
@@ -40,18 +42,18 @@ class Limits(Options):
     """Forecasts × members × levels in one request."""
 
 
-def exceeded(limit: str, allowed: int, amount: float, where: str) -> PoolcastError:
+def exceeded(limit: str, allowed: int, amount: float, where: Text) -> PoolcastError:
     return PoolcastError.of(
-        "too_large" if limit.endswith("_bytes") else "limit_exceeded",
+        Code.TOO_LARGE if limit.endswith("_bytes") else Code.LIMIT_EXCEEDED,
         where,
         f"{amount:,.0f} is past the limit {limit} of {allowed:,}",
         f"Send less at a time, or start the service with a higher POOLCAST_{limit.upper()}",
     )
 
 
-def overgrown(allowed: int, made: float, source: int, what: str) -> PoolcastError:
+def overgrown(allowed: int, made: float, source: int, what: Text) -> PoolcastError:
     return PoolcastError.of(
-        "too_large",
+        Code.TOO_LARGE,
         what,
         f"about {made:,.0f} bytes from {source:,} is past {GROWTH} times as many plus the limit "
         f"max_growth_bytes of {allowed:,}",

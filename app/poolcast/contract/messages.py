@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from poolcast.contract.errors import Fault
+from poolcast.contract.errors import FaultMessage
 from poolcast.contract.options import Method
 
 Kind = Literal["consensus", "spread", "outlier", "split", "single_member"]
@@ -169,7 +169,7 @@ class Refusal(Struct):
 
     code: Annotated[str, about("Stable name of the first fault.")]
     detail: Annotated[str, about("The first fault, in words.")]
-    errors: Annotated[list[Fault], about("The faults, at most 20.")]
+    errors: Annotated[list[FaultMessage], about("The faults, at most 20.")]
 
 
 class Failure(Struct):

@@ -15,8 +15,10 @@ from pydantic import (
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import MAX_FAULTS, Fault, PoolcastError, quote, suggest
 from poolcast.contract.levels import DECILES, canonical, distinct
+from poolcast.contract.wording import Option, Text, Words
 
 LARGEST_VALUE = 1e100  # sums and squares of such values cannot overflow
 
@@ -43,6 +45,11 @@ def whole(number: Any) -> Any:
 
 WHOLE = BeforeValidator(whole)
 Integer = Annotated[int, WHOLE]
+
+
+def at_odds(found: Text, fix: Text) -> PoolcastError:
+    """For options that are each valid, but not together."""
+    return PoolcastError.of(Code.INVALID_OPTION, "options", found, fix)
 
 
 def description_of(field: FieldInfo) -> str:
@@ -93,7 +100,7 @@ class Options(BaseModel):
     def refusal(cls, error: ValidationError) -> PoolcastError:
         if error.error_count() > _MOST_ERRORS:  # pydantic can only word them all
             found, fix = f"{error.error_count():,} values are wrong", "Check the long lists"
-            return PoolcastError.of("invalid_option", "options", found, fix)
+            return PoolcastError.of(Code.INVALID_OPTION, "options", found, fix)
         return PoolcastError(map(cls._fault, error.errors()[:MAX_FAULTS]))
 
     @classmethod
@@ -102,11 +109,11 @@ class Options(BaseModel):
         path = "".join(f"[{at if isinstance(at, int) else quote(at)}]" for at in inside)
         if option not in cls.model_fields and error["loc"]:
             fix = suggest(str(option), cls.model_fields)
-            return Fault("unknown_field", quote(option), "no such option", fix)
-        message = error["msg"].removeprefix("Value error, ")
-        if not error["loc"]:
-            found, _, fix = message.partition("; ")
-            return Fault("invalid_option", "options", found, fix[0].upper() + fix[1:])
+            return Fault(Code.UNKNOWN_FIELD, quote(option), "no such option", fix)
+        raised = error.get("ctx", {}).get("error")
+        if isinstance(raised, PoolcastError):
+            return raised.faults[0]
+        message = str(raised or error["msg"])
         given = error["input"]
         found = quote(given) if isinstance(given, str) else type(given).__name__
         if isinstance(given, float) or (isinstance(given, int) and abs(given) < LARGEST_VALUE):
@@ -114,7 +121,9 @@ class Options(BaseModel):
         if isinstance(given, float) and not abs(given) <= LARGEST_VALUE:
             found, message = "NaN or a number beyond ±1e100", "give a finite number"
         fix = message[0].upper() + message[1:200]
-        return Fault("invalid_option", f"`{option}`{path}", f"got {found}", fix)
+        return Fault(
+            Code.INVALID_OPTION, Words("{}{}", Option(str(option)), path), f"got {found}", fix
+        )
 
     def given(self) -> dict[str, Any]:
         """The options that the caller set, as opposed to defaults."""
@@ -179,9 +188,13 @@ class Pooling(Options):
     def _consistent(self) -> Self:
         lower, upper = self.lower_bound, self.upper_bound
         if lower is not None and upper is not None and lower > upper:
-            raise ValueError(
-                f"`lower_bound` {lower:g} is above `upper_bound` {upper:g}; swap or correct them"
+            found = Words(
+                "{} is above {}", Option("lower_bound", lower), Option("upper_bound", upper)
             )
+            raise at_odds(found, "Swap or correct them")
         if self.weights is not None and not any(self.weights.values()):
-            raise ValueError("no member has a positive weight; give one, or leave `weights` out")
+            raise at_odds(
+                "no member has a positive weight",
+                Words("Give one, or leave {} out", Option("weights")),
+            )
         return self

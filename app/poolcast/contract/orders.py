@@ -29,7 +29,9 @@ from poolcast.contract.options import (
     Name,
     Number,
     Options,
+    at_odds,
 )
+from poolcast.contract.wording import Option, Words
 
 Steps = Annotated[int, Field(ge=0, le=1_000_000), WHOLE]
 Cost = Annotated[float, Field(gt=0, le=LARGEST_VALUE)]
@@ -74,13 +76,22 @@ class Policy(Options):
     def _workable(self) -> Self:
         costs = _COSTS & self.model_fields_set
         if costs and "service_level" in self.model_fields_set:
-            raise ValueError("both `service_level` and costs are given; give one or the other")
+            raise at_odds(
+                Words("both {} and costs are given", Option("service_level")),
+                "Give one or the other",
+            )
         if len(costs) == 1:
-            raise ValueError("one cost is given; give both `shortage_cost` and `leftover_cost`")
+            raise at_odds(
+                "one cost is given",
+                Words("Give both {} and {}", Option("shortage_cost"), Option("leftover_cost")),
+            )
         if costs and not SMALLEST_LEVEL <= self._cost_ratio() <= 1 - SMALLEST_LEVEL:
-            raise ValueError("the costs make a service level of 0 or 1; bring them closer together")
+            raise at_odds("the costs make a service level of 0 or 1", "Bring them closer together")
         if not self.cover:
-            raise ValueError("the cover is 0 steps; raise `lead_time` or `review_period`")
+            raise at_odds(
+                "the cover is 0 steps",
+                Words("Raise {} or {}", Option("lead_time"), Option("review_period")),
+            )
         return self
 
     def _cost_ratio(self) -> float:

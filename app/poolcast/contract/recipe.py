@@ -8,13 +8,19 @@ from typing import Annotated, Any, Literal, Self
 import msgspec
 from pydantic import Field, model_validator
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.options import WHOLE, Amount, Integer, Levels, Name, Options, Pooling, whole
+from poolcast.contract.wording import as_plain
 
 FORMAT_VERSION = 1
 Scale = Literal["additive", "multiplicative"]
 Weight = Annotated[float, Field(ge=1e-12, le=1)]
 _LARGEST_LOG = 100
+
+
+def _damaged(found: str) -> PoolcastError:
+    return PoolcastError.of(Code.INVALID_RECIPE, "contents", found, "Fit the recipe again")
 
 
 class Corrections(Options):
@@ -53,9 +59,9 @@ class Calibration(Options):
     def _complete(self) -> Self:
         rows = [each.corrections for each in (self.overall, *self.groups.values())]
         if self.levels != sorted(self.levels) or any(len(row) != len(self.levels) for row in rows):
-            raise ValueError("the corrections do not match rising levels; fit the recipe again")
+            raise _damaged("the corrections do not match rising levels")
         if self.scale == "multiplicative" and max(map(max, rows)) > _LARGEST_LOG:
-            raise ValueError("a correction is absurdly large; fit the recipe again")
+            raise _damaged("a correction is absurdly large")
         return self
 
 
@@ -142,13 +148,13 @@ class Recipe(Options):
         if self.calibration:
             inside = [p for p in self.calibration.levels if levels[0] <= p <= levels[-1]]
             if inside != levels:
-                raise ValueError("the calibration is for other levels; fit the recipe again")
+                raise _damaged("the calibration is for other levels")
         if self.level_weights is not None and (
             self.options.method != "quantile_mean"
             or set(self.level_weights) != set(self.weights or ())
             or any(len(row) != len(levels) for row in self.level_weights.values())
         ):
-            raise ValueError("level_weights do not match the rest; fit the recipe again")
+            raise _damaged("level_weights do not match the rest")
         return self
 
     @classmethod
@@ -157,17 +163,17 @@ class Recipe(Options):
         version = whole(stored.get("format_version")) if isinstance(stored, Mapping) else None
         if type(version) is not int:
             raise PoolcastError.of(
-                "invalid_recipe", "recipe", "it has no format_version", "Give what fit wrote"
+                Code.INVALID_RECIPE, "recipe", "it has no format_version", "Give what fit wrote"
             )
         if version > FORMAT_VERSION:
             found = f"its format_version is {version}, and this release reads {FORMAT_VERSION}"
-            raise PoolcastError.of("newer_recipe", "recipe", found, "Upgrade poolcast")
+            raise PoolcastError.of(Code.NEWER_RECIPE, "recipe", found, "Upgrade poolcast")
         try:
             return cls.parse(stored)
         except PoolcastError as error:
-            fault = error.errors[0]
-            where = "recipe " + fault.where.replace("`", "")
-            raise PoolcastError.of("invalid_recipe", where, fault.found, fault.fix) from None
+            fault = error.faults[0].spelled(as_plain)  # they are its fields, not a caller's options
+            where = f"recipe {fault.where}"
+            raise PoolcastError.of(Code.INVALID_RECIPE, where, fault.found, fault.fix) from None
 
     @classmethod
     def from_json(cls, text: bytes, name: str) -> "Recipe":
@@ -175,7 +181,7 @@ class Recipe(Options):
             stored = json.loads(text)
         except (ValueError, RecursionError):
             raise PoolcastError.of(
-                "invalid_recipe", quote(name), "not JSON", "Give what fit wrote"
+                Code.INVALID_RECIPE, quote(name), "not JSON", "Give what fit wrote"
             ) from None
         return cls.of(stored).model_copy(update={"name": name})
 
@@ -186,7 +192,7 @@ class Recipe(Options):
         except OSError as error:
             found = str(error.strerror).lower()
             raise PoolcastError.of(
-                "unknown_recipe", quote(path, 200), found, "Check the path"
+                Code.UNKNOWN_RECIPE, quote(path, 200), found, "Check the path"
             ) from None
 
     def stored(self) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from poolcast.contract.limits import GROWTH, Limits, exceeded, overgrown
 from poolcast.contract.recipe import Recipe
+from poolcast.contract.wording import Text
 
 
 def _ignore(done: int, total: int) -> None:
@@ -48,7 +49,7 @@ class Runtime:
         """For a part of the work, whose progress is not that of the whole."""
         return replace(self, progress=_ignore)
 
-    def check(self, limit: str, amount: float, where: str) -> None:
+    def check(self, limit: str, amount: float, where: Text) -> None:
         """Refuse an amount past the named limit. Only the service sets limits."""
         if self.limits and amount > (allowed := getattr(self.limits, limit)):
             raise exceeded(limit, allowed, amount, where)
@@ -60,7 +61,7 @@ class Runtime:
         self.check("max_levels", levels, "levels")
         self.check("max_values", forecasts * members * levels, "forecasts × members × levels")
 
-    def check_growth(self, made: float, source: int, what: str) -> None:
+    def check_growth(self, made: float, source: int, what: Text) -> None:
         """Call before making so many bytes from a source of so many."""
         if self.limits and made > GROWTH * source + self.limits.max_growth_bytes:
             raise overgrown(self.limits.max_growth_bytes, made, source, what)

@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from types import UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.options import Options, description_of
+from poolcast.contract.wording import Option
 
 AnyOptions = TypeVar("AnyOptions", bound=Options)
 
@@ -71,10 +73,12 @@ def _split(name: str, text: str, shape: dict[str, Any]) -> Any:
         numbers = {key.strip(): _split(name, value, {"type": "number"}) for key, _, value in pairs}
         if "" in numbers or len(numbers) < len(pairs):
             fix = "Write NAME=NUMBER once for each name, as in A=2,B=1"
-            raise PoolcastError.of("invalid_option", f"`{name}`", f"got {quote(text)}", fix)
+            raise PoolcastError.of(Code.INVALID_OPTION, Option(name), f"got {quote(text)}", fix)
         return numbers
     if kind in ("number", "integer") and "_" in text:  # Python would read 1_0 as 10
-        raise PoolcastError.of("invalid_option", f"`{name}`", f"got {quote(text)}", "Write digits")
+        raise PoolcastError.of(
+            Code.INVALID_OPTION, Option(name), f"got {quote(text)}", "Write digits"
+        )
     return text
 
 

@@ -1,5 +1,7 @@
 """What became of each member, in one byte."""
 
+from poolcast.contract.codes import Code
+
 # A member that is used holds the bits of what was done to it.
 USED = 0
 REPAIRED = 1
@@ -29,14 +31,14 @@ UNEXPECTED = 17
 DUPLICATE = 18
 
 CODES = {
-    ZERO_WEIGHT: "zero_weight",
-    MISSING: "missing",
-    FAILED: "failed",
-    WRONG_LENGTH: "wrong_length",
-    NOT_FINITE: "not_finite",
-    CROSSING: "crossing",
-    UNWEIGHTED: "unweighted",
-    MISSPELLED: "unweighted",
-    UNEXPECTED: "unexpected_member",
-    DUPLICATE: "duplicate_member",
+    ZERO_WEIGHT: Code.ZERO_WEIGHT,
+    MISSING: Code.MISSING,
+    FAILED: Code.FAILED,
+    WRONG_LENGTH: Code.WRONG_LENGTH,
+    NOT_FINITE: Code.NOT_FINITE,
+    CROSSING: Code.CROSSING,
+    UNWEIGHTED: Code.UNWEIGHTED,
+    MISSPELLED: Code.UNWEIGHTED,
+    UNEXPECTED: Code.UNEXPECTED_MEMBER,
+    DUPLICATE: Code.DUPLICATE_MEMBER,
 }

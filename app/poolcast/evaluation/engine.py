@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from poolcast.combining.tally import Tally
+from poolcast.contract.codes import Code
 from poolcast.contract.combining import inline_recipe
 from poolcast.contract.errors import PoolcastError, quote, suggest
 from poolcast.contract.evaluation import Evaluation, Forecaster
 from poolcast.contract.history import Evaluating
 from poolcast.contract.runtime import Runtime
+from poolcast.contract.wording import Option, Words
 from poolcast.evaluation.comparison import BASELINE
 from poolcast.evaluation.coverage import NOMINAL
 from poolcast.evaluation.forecasters import Entrant, Field
@@ -66,8 +68,12 @@ def evaluate_history(
             results[name].orders = replayer.replay(name, targets)
         metrics |= replayer.metrics
     if options.decide_by not in metrics:
-        fix = "Give a `lead_time` and `review_period` that the steps cover"
-        raise PoolcastError.of("too_few_steps", "`decide_by`", "no order can be replayed", fix)
+        fix = Words(
+            "Give a {} and {} that the steps cover", Option("lead_time"), Option("review_period")
+        )
+        raise PoolcastError.of(
+            Code.TOO_FEW_STEPS, Option("decide_by"), "no order can be replayed", fix
+        )
     deciding = metrics[options.decide_by]
     clusters, best = deciding.clusters(options.resample), deciding.best()
     for rank, name in enumerate(deciding.ranking(), start=1):
@@ -86,7 +92,7 @@ def evaluate_history(
         counts=_counts(history, actual),
         step_shares=sheet.consumer.step_shares,
         warnings=_warnings(results.get(best or "", ranked[0])),
-        notes=tally.notes,
+        notes=tally.notes(),
     )
     return Evaluated(report, history, sheet.anchors)
 
@@ -94,28 +100,35 @@ def evaluate_history(
 def _choose_forecasts(history: History, options: Evaluating) -> tuple[History, Floats]:
     """The forecasts to look at, and the actual of each that is to be scored."""
     if options.after:
-        history = history.only(history.moment > history.moment_of(options.after, "`after`"))
+        history = history.only(history.moment > history.moment_of(options.after, Option("after")))
     actual = history.actual
     if options.steps:
         actual[~np.isin(history.step, options.steps)] = np.nan
     if np.isnan(actual).all():
-        found, fix = "none of the chosen forecasts has an actual", "Check `after` and `steps`"
-        raise PoolcastError.of("no_actuals", "forecasts", found, fix)
+        found, fix = (
+            "none of the chosen forecasts has an actual",
+            Words("Check {} and {}", Option("after"), Option("steps")),
+        )
+        raise PoolcastError.of(Code.NO_ACTUALS, "forecasts", found, fix)
     recipe = inline_recipe(options.recipe)
     if recipe and recipe.fitted_on and not options.allow_fitted_dates:
         last = recipe.fitted_on.last_date
         scored = history.moment[~np.isnan(actual)]
         if seen := np.count_nonzero(scored <= history.moment_of(last, "recipe")):
             found = f"it was fitted up to {last}, and {seen:,} of these forecasts are no later"
-            fix = f"Score later ones with `after={last}`, or insist with `allow_fitted_dates`"
-            raise PoolcastError.of("fitted_dates", "`recipe`", found, fix)
+            fix = Words(
+                "Score later ones with {}, or insist with {}",
+                Option("after", last),
+                Option("allow_fitted_dates"),
+            )
+            raise PoolcastError.of(Code.FITTED_DATES, Option("recipe"), found, fix)
     return history, actual
 
 
 def _require_among(option: str, name: str | None, names: list[str]) -> None:
     if name is not None and name not in names:
         raise PoolcastError.of(
-            "invalid_option", f"`{option}`", f"there is no {quote(name)}", suggest(name, names)
+            Code.INVALID_OPTION, Option(option), f"there is no {quote(name)}", suggest(name, names)
         )
 
 

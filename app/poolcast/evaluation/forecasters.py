@@ -10,6 +10,7 @@ from poolcast.combining.engine import Combined, combine_forecasts
 from poolcast.combining.plan import Plan
 from poolcast.combining.screening import screen
 from poolcast.combining.tally import Tally
+from poolcast.contract.codes import Code
 from poolcast.contract.combining import Combining
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.evaluation import Participation
@@ -17,6 +18,7 @@ from poolcast.contract.levels import evenly_spaced
 from poolcast.contract.options import NEED_EVEN_LEVELS, Method
 from poolcast.contract.recipe import Recipe
 from poolcast.contract.runtime import Runtime
+from poolcast.contract.wording import Option, Words
 from poolcast.data import status
 from poolcast.data.forecasts import Forecasts
 from poolcast.evaluation.history import History
@@ -82,8 +84,11 @@ class Field:
     def recipe_plan(self, model: type[Combining] = Combining, **others: Any) -> Plan:
         assert self.recipe
         if sorted(self.recipe.options.levels) != self._history.levels:
-            found, fix = "it was fitted at other levels", "Choose its levels with `levels`"
-            raise PoolcastError.of("recipe_conflict", "`recipe`", found, fix)
+            found, fix = (
+                "it was fitted at other levels",
+                Words("Choose its levels with {}", Option("levels")),
+            )
+            raise PoolcastError.of(Code.RECIPE_CONFLICT, Option("recipe"), found, fix)
         own = {name: self._given.get(name) for name in _BESIDE_A_RECIPE} | others
         return Plan(model.parse(own | {"recipe": self.recipe, "levels": self._history.levels}))
 
@@ -140,8 +145,15 @@ class Field:
 
 def note_failures(pooled: Combined, who: str, tally: Tally) -> None:
     if len(failed := np.flatnonzero(pooled.report.failed)):
-        first = pooled.report.error(int(failed[0])).errors[0]
-        tally.note(f"{len(failed):,} forecasts could not be combined by {who}; for one, {first}")
+        first = pooled.report.error(int(failed[0])).faults[0].sentence()
+        tally.note(
+            Words(
+                "{} forecasts could not be combined by {}; for one, {}",
+                f"{len(failed):,}",
+                who,
+                first,
+            )
+        )
 
 
 def _free(name: str, kind: str, taken: set[str]) -> str:

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from poolcast.combining.calibration import Calibrator
 from poolcast.combining.plan import Plan
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, suggest
+from poolcast.contract.wording import Text
 from poolcast.data.forecasts import Forecasts
 from poolcast.numerics.kernel import Flags, Floats, Ints
 
@@ -84,7 +86,7 @@ class History:
             return Groups.of(self.step)
         if name.casefold() not in known:
             fix = suggest(name, ["step", *self.keys])
-            raise PoolcastError.of("missing_column", "forecasts", f"no key {quote(name)}", fix)
+            raise PoolcastError.of(Code.MISSING_COLUMN, "forecasts", f"no key {quote(name)}", fix)
         return known[name.casefold()]
 
     def grouped_for(self, plan: Plan) -> Forecasts:
@@ -122,7 +124,7 @@ class History:
             return str(moment)
         return (_EPOCH + timedelta(microseconds=int(moment))).isoformat().removesuffix("T00:00:00")
 
-    def moment_of(self, text: str, where: str) -> int:
+    def moment_of(self, text: str, where: Text) -> int:
         try:
             if not self.dated:
                 return int(text)
@@ -130,5 +132,5 @@ class History:
             time = time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
         except (ValueError, OverflowError):
             fix = f"Write it like {self.date_text(self.moment[0])}"
-            raise PoolcastError.of("not_a_date", where, f"got {quote(text)}", fix) from None
+            raise PoolcastError.of(Code.NOT_A_DATE, where, f"got {quote(text)}", fix) from None
         return (time - _EPOCH) // timedelta(microseconds=1)

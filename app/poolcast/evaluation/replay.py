@@ -10,6 +10,7 @@ from poolcast.contract.evaluation import Replay
 from poolcast.contract.history import Evaluating
 from poolcast.contract.orders import POLICY_FIELDS, DemandOptions, Policy
 from poolcast.contract.runtime import Runtime
+from poolcast.contract.wording import Option, Words
 from poolcast.evaluation.comparison import Losses
 from poolcast.evaluation.forecasters import Field
 from poolcast.evaluation.history import History
@@ -37,7 +38,12 @@ def plan_replay(
     replayer = Replayer(history, runs, policy, runtime)
     asked = options.model_fields_set & set(POLICY_FIELDS) or options.decide_by in replayer.metrics
     if not asked and len(runs) * len(history.forecasts.names) > _MOST_UNASKED_TOTALS:
-        tally.note("orders were not replayed on so long a history; ask for it with `service_level`")
+        tally.note(
+            Words(
+                "orders were not replayed on so long a history; ask for it with {}",
+                Option("service_level"),
+            )
+        )
         return None
     terms = f"lead time {policy.lead_time} and review period {policy.review_period}"
     tally.note(f"orders were replayed at service level {policy.level:g}, {terms}")

@@ -5,11 +5,13 @@ import numpy as np
 from poolcast.combining.engine import combine_forecasts
 from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
+from poolcast.contract.codes import Code
 from poolcast.contract.combining import Combining
 from poolcast.contract.errors import PoolcastError, quote_all
 from poolcast.contract.history import Fitting
 from poolcast.contract.recipe import FittedOn, Recipe
 from poolcast.contract.runtime import Runtime
+from poolcast.contract.wording import Option, Words
 from poolcast.data import status
 from poolcast.evaluation.forecasters import note_failures
 from poolcast.evaluation.history import History
@@ -32,7 +34,9 @@ def fit_history(history: History, options: Fitting, runtime: Runtime, tally: Tal
         needed = points_needed(history.levels)
         found = f"{len(recent.origin)} forecasts have an actual, and these levels need {needed}"
         if not (field := [each for each in field if not each.scale]):
-            raise PoolcastError.of("too_little_history", "calibration", found, "Give more history")
+            raise PoolcastError.of(
+                Code.TOO_LITTLE_HISTORY, "calibration", found, "Give more history"
+            )
         tally.note(f"not calibrated: {found}")
     chosen, validation = choose(history, learner, field, given, options.window, runtime)
     if not validation.forecasts:
@@ -46,8 +50,11 @@ def fit_history(history: History, options: Fitting, runtime: Runtime, tally: Tal
         and _members_come_and_go(history)
     ):
         tally.note(
-            "members come and go in this history, so the recipe has `on_invalid=exclude`: "
-            "a newcomer has no weight, and is left out and reported"
+            Words(
+                "members come and go in this history, so the recipe has {}: "
+                "a newcomer has no weight, and is left out and reported",
+                Option("on_invalid", "exclude"),
+            )
         )
         recipe = recipe.model_copy(
             update={"options": recipe.options.model_copy(update={"on_invalid": "exclude"})}
@@ -64,7 +71,7 @@ def fit_history(history: History, options: Fitting, runtime: Runtime, tally: Tal
         last_date=history.date_text(history.moment.max()),
     )
     learned = {"correlation": correlation, "fitted_on": fitted_on, "validation": validation}
-    return recipe.model_copy(update=learned | {"notes": list(tally.notes)})
+    return recipe.model_copy(update=learned | {"notes": tally.notes()})
 
 
 def _usable(
@@ -73,10 +80,13 @@ def _usable(
     """The forecasts that have an actual and can be combined, and whether logs can be taken."""
     known = ~np.isnan(history.actual)
     if options.until:
-        known &= history.moment <= history.moment_of(options.until, "`until`")
+        known &= history.moment <= history.moment_of(options.until, Option("until"))
     if not known.any():
         raise PoolcastError.of(
-            "no_actuals", "forecasts", "none has a usable actual", "Check `until`"
+            Code.NO_ACTUALS,
+            "forecasts",
+            "none has a usable actual",
+            Words("Check {}", Option("until")),
         )
     if stockouts := int(history.stockout.sum()):
         tally.note(f"{stockouts:,} forecasts were left out, as their actual was a stockout")
@@ -90,9 +100,9 @@ def _usable(
     if options.calibration == "multiplicative" and not multipliable:
         found, fix = (
             "actuals or forecasts are negative",
-            "Use `calibration=additive`, or `lower_bound=0`",
+            Words("Use {}, or {}", Option("calibration", "additive"), Option("lower_bound", "0")),
         )
-        raise PoolcastError.of("invalid_option", "`calibration`", found, fix)
+        raise PoolcastError.of(Code.INVALID_OPTION, Option("calibration"), found, fix)
     return history.only(sound), multipliable
 
 

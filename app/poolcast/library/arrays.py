@@ -11,10 +11,12 @@ from poolcast.combining.calibration import CALIBRATIONS
 from poolcast.combining.disagreement import CONSENSUS, KINDS
 from poolcast.combining.engine import Combined, combine_forecasts
 from poolcast.combining.plan import Plan
+from poolcast.contract.codes import Code
 from poolcast.contract.combining import Combining
 from poolcast.contract.errors import MAX_FAULTS, PoolcastError, quote
 from poolcast.contract.messages import Combination
 from poolcast.contract.runtime import Runtime
+from poolcast.contract.wording import Option, Words
 from poolcast.data import status
 from poolcast.data.forecasts import Forecasts
 from poolcast.io.json.answers import combinations
@@ -76,8 +78,11 @@ def combine(
     plan = Plan(parsed) if parsed.recipe else _remembered_plan(parsed.model_dump_json())
     if levels != len(plan.grid.levels):
         found = f"the last axis holds {levels} values for {len(plan.grid.levels)} levels"
-        fix = "Pass the shape (..., member, level), and `levels` if they are not 0.1 … 0.9"
-        raise PoolcastError.of("wrong_length", "quantiles", found, fix)
+        fix = Words(
+            "Pass the shape (..., member, level), and {} if they are not 0.1 … 0.9",
+            Option("levels"),
+        )
+        raise PoolcastError.of(Code.WRONG_LENGTH, "quantiles", found, fix)
 
     count = int(np.prod(shape))
     read_as = _presence(present, values.shape[:-1]).reshape(count, members)
@@ -89,7 +94,7 @@ def combine(
     result = CombinedArrays(combined, tuple(shape))
     if errors == "raise" and combined.report.any_failed:
         failures = np.argwhere(result.failed)[:MAX_FAULTS].tolist()
-        raise PoolcastError(fault for at in failures for fault in result.error(*at).errors)
+        raise PoolcastError(fault for at in failures for fault in result.error(*at).faults)
     return result
 
 
@@ -106,10 +111,10 @@ def _as_array(quantiles: ArrayLike) -> NDArray[Any]:
         values = values.astype(np.float64) if values.dtype == object else values
     except (ValueError, TypeError, OverflowError):
         found = "not a rectangular array of numbers"
-        raise PoolcastError.of("wrong_length", "quantiles", found, fix) from None
+        raise PoolcastError.of(Code.WRONG_LENGTH, "quantiles", found, fix) from None
     if values.dtype.kind not in "fiu" or values.ndim < 2:
         found = f"got {values.dtype} of shape {values.shape}"
-        raise PoolcastError.of("invalid_request", "quantiles", found, fix)
+        raise PoolcastError.of(Code.INVALID_REQUEST, "quantiles", found, fix)
     return values
 
 
@@ -124,7 +129,7 @@ def _presence(present: ArrayLike | None, shape: tuple[int, ...]) -> NDArray[np.u
 
 def _require(holds: bool, argument: str, found: str) -> None:
     if not holds:
-        raise PoolcastError.of("invalid_option", argument, found, "See help(poolcast.combine)")
+        raise PoolcastError.of(Code.INVALID_OPTION, argument, found, "See help(poolcast.combine)")
 
 
 class CombinedArrays:

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from poolcast.combining.tally import Tally
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, PoolcastNote
 from poolcast.io.files.table import Source
 
@@ -28,7 +29,7 @@ def sources(tables: Any, name: str) -> list[Source]:
     else:
         found = [source(tables, name)]
     if not found:
-        raise PoolcastError.of("empty_table", name, "no table", "Pass at least one")
+        raise PoolcastError.of(Code.EMPTY_TABLE, name, "no table", "Pass at least one")
     return found
 
 
@@ -44,7 +45,7 @@ def source(table: Any, name: str, *, named: bool = False) -> Source:
         table = pl.DataFrame(table)
     if not isinstance(table, pl.DataFrame):
         fix = "Pass a Polars, pandas or Arrow table, or a path"
-        raise PoolcastError.of("invalid_request", name, f"got {type(table).__name__}", fix)
+        raise PoolcastError.of(Code.INVALID_REQUEST, name, f"got {type(table).__name__}", fix)
     return Source(name, table, name)
 
 
@@ -58,5 +59,5 @@ def like(given: Any, result: pl.DataFrame) -> Any:
 
 
 def warn_of_notes(tally: Tally) -> None:
-    for note in tally.notes:
+    for note in tally.notes():
         warnings.warn(note, PoolcastNote, stacklevel=3)

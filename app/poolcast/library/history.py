@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from poolcast.combining.tally import Tally
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.evaluation import Evaluation
 from poolcast.contract.history import Evaluating, Fitting
@@ -59,7 +60,9 @@ def score(quantiles: ArrayLike, actuals: ArrayLike, levels: ArrayLike | None = N
     values, observed = np.asarray(quantiles, np.float64), np.array(actuals, np.float64, ndmin=1)
     if values.ndim != 3 or values.shape[::2] != (*observed.shape, len(grid)):
         found = f"shape {values.shape} for actuals of shape {observed.shape} and {len(grid)} levels"
-        raise PoolcastError.of("wrong_length", "quantiles", found, "Pass (forecast, member, level)")
+        raise PoolcastError.of(
+            Code.WRONG_LENGTH, "quantiles", found, "Pass (forecast, member, level)"
+        )
     scores = pinball(values, observed, grid)
     n = np.where(scores.n, scores.n, np.nan)[:, None]
     return Scores(scores.n, scores.by_level / n, scores.hits / n)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from poolcast.combining.tally import Tally
+from poolcast.contract.codes import Code
 from poolcast.contract.encoding import Members, encode, listed
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.orders import Order
@@ -42,7 +43,7 @@ def plot(
     suffix = Path(path).suffix.lower() if path else ".svg"
     if suffix not in (".svg", ".png"):
         raise PoolcastError.of(
-            "unwritable_output", quote(path), f"cannot write {suffix}", "Use .svg or .png"
+            Code.UNWRITABLE_OUTPUT, quote(path), f"cannot write {suffix}", "Use .svg or .png"
         )
     form: Literal["svg", "png"] = "png" if suffix == ".png" else "svg"
     body = encode({"members": listed(members), **options})

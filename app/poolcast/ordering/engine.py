@@ -12,10 +12,12 @@ from poolcast.combining.engine import Combined
 from poolcast.combining.methods import REWEIGHERS
 from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.levels import label
 from poolcast.contract.orders import Policy
 from poolcast.contract.runtime import Runtime
+from poolcast.contract.wording import Option, Words
 from poolcast.data.forecasts import Forecasts
 from poolcast.numerics.blocks import map_blocks
 from poolcast.numerics.kernel import Flags, Floats
@@ -65,11 +67,11 @@ def cover_of(policy: Policy, steps: int) -> int:
     """How many of the steps an order must cover."""
     if steps > 1 and not {"lead_time", "review_period"} & policy.model_fields_set:
         found = f"there are {steps} steps, but nothing says how many the order must cover"
-        fix = "Give `lead_time` or `review_period`"
-        raise PoolcastError.of("cover_required", "steps", found, fix)
+        fix = Words("Give {} or {}", Option("lead_time"), Option("review_period"))
+        raise PoolcastError.of(Code.COVER_REQUIRED, "steps", found, fix)
     if steps < policy.cover:
         found = f"{steps} where the lead time and the review period need {policy.cover}"
-        raise PoolcastError.of("too_few_steps", "steps", found, "Forecast further ahead")
+        raise PoolcastError.of(Code.TOO_FEW_STEPS, "steps", found, "Forecast further ahead")
     return policy.cover
 
 

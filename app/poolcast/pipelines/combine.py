@@ -45,7 +45,7 @@ def combine_together(
         try:
             answers = _answer(plan, runtime, tally, [singles[i].forecast for i in places], shape)
         except PoolcastError as error:
-            answers = [PoolcastError(error.errors) for _ in places]
+            answers = [PoolcastError(error.faults) for _ in places]
         for i, answer in zip(places, answers, strict=True):
             results[i] = answer
     return results

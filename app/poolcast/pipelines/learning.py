@@ -8,6 +8,7 @@ import msgspec
 import polars as pl
 
 from poolcast.combining.tally import Tally
+from poolcast.contract.codes import Code
 from poolcast.contract.combining import inline_recipe
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.evaluation import Evaluation
@@ -54,8 +55,7 @@ def rows_as_source(name: str, text: msgspec.Raw, runtime: Runtime) -> Source:
         try:
             row = decode(_ROW, raw)
         except PoolcastError as error:
-            fault = error.errors[0]
-            raise PoolcastError.of(fault.code, f"{name}[{count}]", fault.found, fault.fix) from None
+            raise PoolcastError([error.faults[0]._replace(where=f"{name}[{count}]")]) from None
         if not row.keys() <= columns.keys():
             new = [key for key in row if key not in columns]
             cells = len(rows) * (len(columns) + len(new))
@@ -67,7 +67,7 @@ def rows_as_source(name: str, text: msgspec.Raw, runtime: Runtime) -> Source:
         return Source(name, pl.DataFrame(columns, strict=False), name)
     except (pl.exceptions.PolarsError, TypeError, OverflowError):
         found, fix = "a column mixes types", "Give each column one type"
-        raise PoolcastError.of("invalid_request", name, found, fix) from None
+        raise PoolcastError.of(Code.INVALID_REQUEST, name, found, fix) from None
 
 
 _ROWS = msgspec.json.Decoder(list[msgspec.Raw])

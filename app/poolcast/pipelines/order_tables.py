@@ -10,6 +10,7 @@ import polars as pl
 from poolcast.combining.disagreement import WEIGHT
 from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.orders import Policy
 from poolcast.contract.runtime import Runtime
@@ -102,10 +103,10 @@ def order_keyed(
         else Matched([options] * count, pl.DataFrame())
     )
     by_cover, errors = _sort_out(items, matched.policies)
-    if count == len(errors) and all(error.code == "cover_required" for error in errors.values()):
+    if count == len(errors) and all(error.code == Code.COVER_REQUIRED for error in errors.values()):
         raise errors[0]
     unforecast = PoolcastError.of(
-        "no_forecast", "forecasts", "none is for this item", "Add one, or check its id"
+        Code.NO_FORECAST, "forecasts", "none is for this item", "Add one, or check its id"
     )
     errors |= dict.fromkeys(range(count, count + matched.unforecast.height), unforecast)
 
@@ -135,7 +136,7 @@ def _sort_out(
         if isinstance(policy, PoolcastError):
             errors[item] = policy
         elif item in items.faults:
-            errors[item] = PoolcastError.of("step_gap", "steps", items.faults[item], _GAP_FIX)
+            errors[item] = PoolcastError.of(Code.STEP_GAP, "steps", items.faults[item], _GAP_FIX)
         else:
             try:
                 cover = cover_of(policy, steps)

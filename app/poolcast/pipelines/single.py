@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+from poolcast.contract.codes import Code
 from poolcast.contract.combining import Combining
 from poolcast.contract.encoding import encode
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.orders import POLICY_FIELDS, Ordering
 from poolcast.contract.tables import TableCombining, TableOrdering, Timeline
+from poolcast.contract.wording import Option
 from poolcast.data import status
 from poolcast.io.files.table import Reader, Source
 from poolcast.io.tables.items import read_items
@@ -24,7 +26,9 @@ def as_request(
     items = find_items(panel.keys, time_columns(panel.keys, timeline))
     if items.keys.height > 1:
         found = f"it draws one item, and the table has {items.keys.height:,}"
-        raise PoolcastError.of("invalid_option", "`plot`", found, "Keep one series and origin")
+        raise PoolcastError.of(
+            Code.INVALID_OPTION, Option("plot"), found, "Keep one series and origin"
+        )
 
     model = Ordering if isinstance(options, Ordering) else Combining
     given = {

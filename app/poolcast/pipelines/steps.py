@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec.structs import replace
 
 from poolcast.combining.engine import Combined
 from poolcast.combining.tally import Tally
@@ -11,6 +10,7 @@ from poolcast.contract.combining import Totalling
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.messages import Combination, Step, StepCombination
 from poolcast.contract.runtime import Runtime
+from poolcast.contract.wording import Words
 from poolcast.io.json.answers import combinations
 from poolcast.ordering.demand import over_steps
 from poolcast.ordering.engine import total_forecasts
@@ -60,7 +60,10 @@ def _by_step(
     steps = []
     for step, answer in enumerate(answers, start=1):
         if isinstance(answer, PoolcastError):
-            return PoolcastError(replace(f, where=f"{f.where}, step {step}") for f in answer.errors)
+            return PoolcastError(
+                fault._replace(where=Words("{}, step {}", fault.where, step))
+                for fault in answer.faults
+            )
         steps.append(_step(step, answer))
         method, recipe = answer.method, answer.recipe
     return StepCombination(id_, method, steps, recipe=recipe)

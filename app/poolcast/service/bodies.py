@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator
 
 from starlette.requests import ClientDisconnect, Request
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.service.worker import Worker
 
@@ -23,7 +24,7 @@ def pieces_of(request: Request, content_encoding: str, worker: Worker) -> Pieces
     if coding in ("gzip", "x-gzip"):
         return _unzipped(_received(request, worker), worker)
     where, fix = "Content-Encoding header", "Send the body as it is, or as gzip"
-    raise PoolcastError.of("unsupported_media_type", where, f"got {quote(coding)}", fix)
+    raise PoolcastError.of(Code.UNSUPPORTED_MEDIA_TYPE, where, f"got {quote(coding)}", fix)
 
 
 async def _received(request: Request, worker: Worker) -> Pieces:
@@ -41,7 +42,9 @@ async def _received(request: Request, worker: Worker) -> Pieces:
                     message = await request.receive()
             except TimeoutError:
                 found = f"less than a megabyte came in {seconds:g} s"
-                raise PoolcastError.of("upload_timeout", "body", found, "Send it again") from None
+                raise PoolcastError.of(
+                    Code.UPLOAD_TIMEOUT, "body", found, "Send it again"
+                ) from None
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
         size, more = size + len(message["body"]), message["more_body"]
@@ -71,7 +74,7 @@ async def _unzipped(pieces: Pieces, worker: Worker) -> Pieces:
 
 def _not_gzip(found: str) -> PoolcastError:
     fix = "Compress it with gzip, or leave out Content-Encoding"
-    return PoolcastError.of("malformed_body", "body", found, fix)
+    return PoolcastError.of(Code.MALFORMED_BODY, "body", found, fix)
 
 
 def as_utf8(text: bytes | bytearray, charset: str | None, where: str) -> bytes | bytearray:
@@ -82,4 +85,4 @@ def as_utf8(text: bytes | bytearray, charset: str | None, where: str) -> bytes |
         return text.decode(charset).encode()
     except UnicodeError:
         found, fix = f"it is not {charset}", "Correct the charset in Content-Type, or send UTF-8"
-        raise PoolcastError.of("malformed_body", where, found, fix) from None
+        raise PoolcastError.of(Code.MALFORMED_BODY, where, found, fix) from None

@@ -11,6 +11,7 @@ from fastapi import Depends, Request
 from starlette.requests import ClientDisconnect
 
 from poolcast.combining.tally import Tally
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.media import JSON
 from poolcast.contract.runtime import Runtime
@@ -34,7 +35,7 @@ class Call:
         if request.scope["query_string"] and self.formats.sent == JSON:
             for name in request.query_params:
                 fix = "Put options in the JSON body"
-                raise PoolcastError.of("unknown_field", "query", f"got {quote(name)}", fix)
+                raise PoolcastError.of(Code.UNKNOWN_FIELD, "query", f"got {quote(name)}", fix)
         self.length = int(headers.get(b"content-length", 0))
         self.worker.runtime.check("max_body_bytes", self.length, "body")
         coding = headers.get(b"content-encoding", b"").decode("latin-1")

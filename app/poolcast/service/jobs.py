@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from queue import PriorityQueue
 from typing import Any, TypeVar
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
 
 Result = TypeVar("Result")
@@ -37,7 +38,7 @@ class JobPool:
     def place(self) -> Iterator[None]:
         """Hold a place from before the upload until the reply is sent, since both take memory."""
         if not self._free:
-            raise PoolcastError.of("busy", "service", "the queue is full", "Try again shortly")
+            raise PoolcastError.of(Code.BUSY, "service", "the queue is full", "Try again shortly")
         self._free -= 1
         try:
             yield

@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import Request, Security
 from fastapi.security import APIKeyHeader, HTTPBearer
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
 from poolcast.service.worker import digest, worker_of
 
@@ -35,7 +36,7 @@ def check_key(request: Request) -> None:
         if sum(hmac.compare_digest(offered, key) for key in known):
             return
     fix = "Send Authorization: Bearer KEY, or X-API-Key: KEY"
-    raise PoolcastError.of("unauthorized", "headers", "no valid API key", fix)
+    raise PoolcastError.of(Code.UNAUTHORIZED, "headers", "no valid API key", fix)
 
 
 def _offered(request: Request) -> Iterator[bytes]:

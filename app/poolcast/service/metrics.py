@@ -9,16 +9,11 @@ from prometheus_client.multiprocess import MultiProcessCollector
 
 from poolcast.combining.disagreement import KINDS
 from poolcast.combining.tally import Tally
+from poolcast.contract.codes import Code
 from poolcast.data import status as member_status
 
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.01, 0.05, 0.25, 1, 5, 30, 120)
 _STATUSES = (200, 400, 401, 408, 413, 422, 499, 500, 503)
-_FAILURES = (
-    *(code for status, code in member_status.CODES.items() if status >= member_status.INVALID),
-    *("too_few_members", "invalid_request", "invalid_option", "unknown_field", "malformed_json"),
-    *("limit_exceeded", "too_large", "cover_required", "too_few_steps", "step_gap", "no_forecast"),
-    *("no_item", "duplicate_item", "invalid_item", "blank_on_hand", "not_a_number"),
-)
 
 
 class Metrics:
@@ -52,7 +47,7 @@ class Metrics:
         for status, reason in member_status.CODES.items():
             if status < member_status.FATAL:
                 self._exclusions(reason)
-        for code in _FAILURES:
+        for code in Code:
             self._failures(code)
 
     def count_request(self, route: str, status: int, seconds: float) -> None:

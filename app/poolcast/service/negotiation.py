@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from python_multipart.multipart import parse_options_header
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.media import JSON
 
@@ -28,13 +29,13 @@ def negotiate(
     if sent not in takes:
         found = f"got {quote(sent)}" if sent else "there is none"
         fix = f"Send {' or '.join(takes)}; with curl, add -H 'Content-Type: {takes[0]}'"
-        raise PoolcastError.of("unsupported_media_type", "Content-Type header", found, fix)
+        raise PoolcastError.of(Code.UNSUPPORTED_MEDIA_TYPE, "Content-Type header", found, fix)
     ranges = (accept or "*/*").split(",")
     offers = sorted(gives, key=lambda offer: offer != sent)
     best = max(offers, key=lambda offer: _preference(offer, ranges))
     if not _preference(best, ranges)[0] > 0:
         fix = f"Accept {' or '.join(gives)}"
-        raise PoolcastError.of("not_acceptable", "Accept header", f"got {quote(accept)}", fix)
+        raise PoolcastError.of(Code.NOT_ACCEPTABLE, "Accept header", f"got {quote(accept)}", fix)
     return Formats(sent, charset_of(content_type), best)
 
 
@@ -51,7 +52,9 @@ def charset_of(content_type: str) -> str | None:
         codec = None
     if codec is None or codec in _TEXT_TO_PYTHON_ALONE:
         found = f"charset {quote(name)} is unknown"
-        raise PoolcastError.of("unsupported_media_type", "Content-Type header", found, "Send UTF-8")
+        raise PoolcastError.of(
+            Code.UNSUPPORTED_MEDIA_TYPE, "Content-Type header", found, "Send UTF-8"
+        )
     return None if codec in ("utf-8", "ascii") else codec
 
 

@@ -9,6 +9,7 @@ from time import perf_counter
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
 from poolcast.service.logs import AccessLog, describe, log
 from poolcast.service.problems import problem
@@ -47,12 +48,14 @@ class Observer:
             status = _CLIENT_LEFT
         except asyncio.CancelledError:  # uvicorn's word that the time for shutting down is up
             found = "it was stopped before the answer was ready"
-            last_resort = PoolcastError.of("shutting_down", "service", found, "Send it again")
+            last_resort = PoolcastError.of(Code.SHUTTING_DOWN, "service", found, "Send it again")
         except Exception as error:
             log("error", "request failed", request_id=request_id, **describe(error))
             error.__traceback__ = None  # or the work's memory would be kept until a collection
             fix = f"Report it with the request id {request_id}"
-            last_resort = PoolcastError.of("internal_error", "service", "a fault of its own", fix)
+            last_resort = PoolcastError.of(
+                Code.INTERNAL_ERROR, "service", "a fault of its own", fix
+            )
         if last_resort and not status:
             await problem(last_resort)(scope, receive, send_with_id)
 

@@ -6,24 +6,25 @@ import msgspec
 from fastapi import Request, Response
 from starlette.exceptions import HTTPException
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.media import PROBLEM
 from poolcast.contract.messages import Problem
 
-STATUS_OF = {
-    "malformed_json": 400,
-    "malformed_body": 400,
-    "unauthorized": 401,
-    "not_found": 404,
-    "method_not_allowed": 405,
-    "not_acceptable": 406,
-    "upload_timeout": 408,
-    "too_large": 413,
-    "unsupported_media_type": 415,
-    "internal_error": 500,
-    "busy": 503,
-    "warming_up": 503,
-    "shutting_down": 503,
+STATUS_OF: dict[str, int] = {
+    Code.MALFORMED_JSON: 400,
+    Code.MALFORMED_BODY: 400,
+    Code.UNAUTHORIZED: 401,
+    Code.NOT_FOUND: 404,
+    Code.METHOD_NOT_ALLOWED: 405,
+    Code.NOT_ACCEPTABLE: 406,
+    Code.UPLOAD_TIMEOUT: 408,
+    Code.TOO_LARGE: 413,
+    Code.UNSUPPORTED_MEDIA_TYPE: 415,
+    Code.INTERNAL_ERROR: 500,
+    Code.BUSY: 503,
+    Code.WARMING_UP: 503,
+    Code.SHUTTING_DOWN: 503,
 }
 """Every other code is 422."""
 
@@ -46,12 +47,12 @@ async def refused(request: Request, error: PoolcastError) -> Response:
 
 
 async def not_found(request: Request, error: HTTPException) -> Response:
-    return problem(PoolcastError.of("not_found", "path", "no such route", "See /docs"))
+    return problem(PoolcastError.of(Code.NOT_FOUND, "path", "no such route", "See /docs"))
 
 
 async def wrong_method(request: Request, error: HTTPException) -> Response:
     allowed = (error.headers or {}).get("Allow", "GET")
     found = "the route does not take it"
-    response = problem(PoolcastError.of("method_not_allowed", "method", found, f"Use {allowed}"))
+    response = problem(PoolcastError.of(Code.METHOD_NOT_ALLOWED, "method", found, f"Use {allowed}"))
     response.headers["allow"] = allowed
     return response

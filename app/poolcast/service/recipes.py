@@ -4,9 +4,11 @@ import os
 from functools import lru_cache
 from pathlib import Path
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.history import RecipeEntry
 from poolcast.contract.recipe import Recipe
+from poolcast.contract.wording import Option
 
 
 class RecipeFolder:
@@ -43,7 +45,9 @@ class RecipeFolder:
         if name in self._names() and (recipe := self._load(name)):
             return recipe
         fix = "See GET /v1/recipes, or send the recipe itself"
-        raise PoolcastError.of("unknown_recipe", "`recipe`", f"none is called {quote(name)}", fix)
+        raise PoolcastError.of(
+            Code.UNKNOWN_RECIPE, Option("recipe"), f"none is called {quote(name)}", fix
+        )
 
     def entries(self) -> list[RecipeEntry]:
         entries = []

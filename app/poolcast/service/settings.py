@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.serving import Serving
 
@@ -64,4 +65,4 @@ def _require_no_attempt_at_keys() -> None:
         else:
             found = "it is not a setting, so the service would be open"
             fix = f"Name it {_KEYS}, or unset it to serve without keys"
-        raise PoolcastError.of("invalid_option", name, found, fix)
+        raise PoolcastError.of(Code.INVALID_OPTION, name, found, fix)

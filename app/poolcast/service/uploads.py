@@ -11,10 +11,12 @@ from starlette import datastructures
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from poolcast.contract import media
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, suggest
 from poolcast.contract.recipe import Recipe
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.text import AnyOptions, from_text
+from poolcast.contract.wording import Option
 from poolcast.io.files.table import Source
 from poolcast.io.files.unpacking import OPTION_BYTES, check_unpacked
 from poolcast.service.bodies import as_utf8
@@ -72,7 +74,7 @@ class Upload:
             if field not in files:
                 fix = suggest(field, files) + "; options go in the query"
                 raise PoolcastError.of(
-                    "unknown_field", "form", f"unknown field {quote(field)}", fix
+                    Code.UNKNOWN_FIELD, "form", f"unknown field {quote(field)}", fix
                 )
             content, name = await file.read(), file.filename or field
             await file.close()
@@ -88,7 +90,7 @@ class Upload:
         if len(files := self._files.get(name, [])) != 1:
             found = f"{len(files)} files" if files else "no file was chosen"
             fix = f"Send one, as with curl -F {name}=@FILE"
-            raise PoolcastError.of("invalid_request", name, found, fix)
+            raise PoolcastError.of(Code.INVALID_REQUEST, name, found, fix)
         return files[0]
 
     def options(
@@ -97,7 +99,7 @@ class Upload:
         """Those of the query, and the form's recipe."""
         if file := self.optional("recipe"):
             assert isinstance(file.content, bytes)
-            check_unpacked(file.content, runtime, "`recipe`", OPTION_BYTES)
+            check_unpacked(file.content, runtime, Option("recipe"), OPTION_BYTES)
             recipe = Recipe.from_json(file.content, PurePath(file.name).stem or "recipe")
             query = {**query, "recipe": recipe}
         takes_recipe = "recipe" in model.model_fields
@@ -133,5 +135,5 @@ class _FormParser(MultiPartParser):
                 raise
             found = f"not a valid form: {str(error)[:200].rstrip('.')}"
             fix = "Send it as curl -F does"
-            raise PoolcastError.of("invalid_request", "body", found, fix) from None
+            raise PoolcastError.of(Code.INVALID_REQUEST, "body", found, fix) from None
         return [(field, part) for field, part in parts if not isinstance(part, str)]

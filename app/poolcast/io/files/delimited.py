@@ -9,6 +9,7 @@ from zipfile import ZipFile
 
 import polars as pl
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, quote_all
 from poolcast.io.files.table import Expected, Reader, Table
 
@@ -29,7 +30,7 @@ def read_delimited(name: str, data: bytes, expected: Expected, reader: Reader) -
         found = (
             f"no header with {expected.needs}; it starts {start}" if text.strip() else "it is empty"
         )
-        raise PoolcastError.of("unknown_layout", quote(name), found, "Check the export")
+        raise PoolcastError.of(Code.UNKNOWN_LAYOUT, quote(name), found, "Check the export")
     if not encoding.startswith("utf"):
         table.note(f"not UTF-8, so read as {encoding}")
     return table
@@ -98,13 +99,15 @@ def name_columns(table: Table, columns: list[pl.Series], header: list[str]) -> p
     for i, (name, column) in enumerate(zip(header, columns, strict=True), start=1):
         if name.casefold() in kept:
             raise table.refuse(
-                "duplicate_column", f"two columns are named {quote(name)}", "Rename one"
+                Code.DUPLICATE_COLUMN, f"two columns are named {quote(name)}", "Rename one"
             )
         if name and not re.fullmatch(r"Unnamed: \d+|__index_level_\d+__", name):
             kept[name.casefold()] = column.alias(name)
         elif column.is_not_null().any():
             if column.dtype.is_nested() or not column.cast(pl.String).str.contains(r"^\d+$").all():
-                raise table.refuse("unknown_layout", f"column {i} has no name", "Name or remove it")
+                raise table.refuse(
+                    Code.UNKNOWN_LAYOUT, f"column {i} has no name", "Name or remove it"
+                )
             table.note(f"column {i} has no name, and was taken for row numbers")
     return pl.DataFrame(list(kept.values()))
 
@@ -124,7 +127,7 @@ def _find_broken_line(table: Table, text: str, width: int, header_line: int) -> 
         found = "a quoted cell is not closed properly"
     where = f"{quote(table.name)}, line {header_line + start + 1}"
     fix = 'Put cells that hold the delimiter or a quote mark in quotes, as in "1,5" or "12"" pipe"'
-    return PoolcastError.of("unreadable_table", where, found, fix)
+    return PoolcastError.of(Code.UNREADABLE_TABLE, where, found, fix)
 
 
 def read_workbook(name: str, data: bytes, expected: Expected, reader: Reader) -> Table:
@@ -149,7 +152,7 @@ def read_workbook(name: str, data: bytes, expected: Expected, reader: Reader) ->
     if len(tables) != 1:
         found = f"sheets {quote_all(list(tables))} all have" if tables else "no sheet has"
         fix = "Keep the table on one sheet"
-        raise PoolcastError.of("unknown_layout", quote(name), f"{found} {expected.needs}", fix)
+        raise PoolcastError.of(Code.UNKNOWN_LAYOUT, quote(name), f"{found} {expected.needs}", fix)
     return tables.popitem()[1]
 
 

@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.io.files.formats import read_table
 from poolcast.io.files.table import Expected, Reader, Source
@@ -26,7 +27,7 @@ def files_in(path: Path) -> Iterator[tuple[Path, dict[str, str]]]:
     # Writers keep their own records and unfinished files under names that start with _ or a dot.
     shown = [file for file in found if all(n[0] not in "._" for n in file.relative_to(path).parts)]
     if not (files := list(filter(Path.is_file, shown))):
-        raise PoolcastError.of("empty_table", quote(path), "no Parquet files", "Check the path")
+        raise PoolcastError.of(Code.EMPTY_TABLE, quote(path), "no Parquet files", "Check the path")
     for file in files:
         pairs = (name.partition("=") for name in file.parent.relative_to(path.parent).parts)
         yield file, {unquote(key): unquote(value) for key, sign, value in pairs if key and sign}

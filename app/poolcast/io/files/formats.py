@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.runtime import Runtime
 from poolcast.io.files.delimited import name_columns, read_delimited, read_workbook
@@ -52,9 +53,9 @@ def read_table(source: Source, expected: Expected, reader: Reader) -> Table:
     except (Exception, pl.exceptions.PanicException) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
         found, fix = f"cannot be read as {form}: {cause}", "Check the file, or export it again"
-        raise PoolcastError.of("unreadable_table", quote(name), found, fix) from None
+        raise PoolcastError.of(Code.UNREADABLE_TABLE, quote(name), found, fix) from None
     fix = "Give it as plain CSV, Parquet, Arrow or .xlsx"
-    raise PoolcastError.of("unreadable_table", quote(name), f"its format is {form}", fix)
+    raise PoolcastError.of(Code.UNREADABLE_TABLE, quote(name), f"its format is {form}", fix)
 
 
 def _bytes(content: Path | bytes | bytearray, size: int | None = None) -> bytes:

@@ -9,8 +9,10 @@ from typing import NamedTuple
 import polars as pl
 
 from poolcast.combining.tally import Tally
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, suggest
 from poolcast.contract.runtime import Runtime
+from poolcast.contract.wording import Text, Words
 
 
 class Source(NamedTuple):
@@ -61,7 +63,7 @@ class Table:
     def require(self, name: str) -> str:
         if (column := self.find([name])) is None:
             raise self.refuse(
-                "missing_column", f"no column {quote(name)}", suggest(name, self.frame.columns)
+                Code.MISSING_COLUMN, f"no column {quote(name)}", suggest(name, self.frame.columns)
             )
         return column
 
@@ -74,11 +76,11 @@ class Table:
             pl.int_range(1, self.frame.height + 1, eager=True) if self.lines is None else self.lines
         )
 
-    def note(self, text: str) -> None:
-        self.reader.tally.note(f"{quote(self.name)}: {text}")
+    def note(self, text: Text) -> None:
+        self.reader.tally.note(Words("{}: {}", quote(self.name), text))
 
     def refuse(
-        self, code: str, found: str, fix: str, row: int | None = None, column: str | None = None
+        self, code: Code, found: Text, fix: Text, row: int | None = None, column: str | None = None
     ) -> PoolcastError:
         where = quote(self.name)
         if row is not None:

@@ -7,9 +7,10 @@ import numpy as np
 from msgspec import Raw
 
 from poolcast.contract.runtime import Runtime
+from poolcast.contract.wording import Text
 from poolcast.numerics.kernel import Codes, kernel
 
-Text = bytes | bytearray | memoryview | Raw
+Json = bytes | bytearray | memoryview | Raw
 
 VALUE_BYTES = 40
 """What a decoded number or field takes."""
@@ -23,12 +24,14 @@ _HARMLESS_BYTES = 65_536
 _QUOTE, _BACKSLASH, _COMMA, _LIST, _LIST_END, _OBJECT, _OBJECT_END = b'"\\,[]{}'
 
 
-def check_unpacked(text: Text, runtime: Runtime, what: str, value_bytes: int = VALUE_BYTES) -> None:
+def check_unpacked(
+    text: Json, runtime: Runtime, what: Text, value_bytes: int = VALUE_BYTES
+) -> None:
     if runtime.limits and len(text) > _HARMLESS_BYTES:
         runtime.check_growth(value_bytes * _most_values(_codes(text)), len(text), what)
 
 
-def check_entries(body: Text, runtime: Runtime) -> None:
+def check_entries(body: Json, runtime: Runtime) -> None:
     """Refuse a batch of too many forecasts without making an object for each."""
     if not runtime.limits:
         return
@@ -43,12 +46,12 @@ def may_have_steps(body: bytes | bytearray) -> bool:
     return b"steps" in body or (b"\\" in body and (b"\\u006" in body or b"\\u007" in body))
 
 
-def count_objects(text: Text) -> int:
+def count_objects(text: Json) -> int:
     """At least as many as there are: braces inside strings count too."""
     return _count(_codes(text), _OBJECT)
 
 
-def _codes(text: Text) -> Codes:
+def _codes(text: Json) -> Codes:
     return np.frombuffer(memoryview(text).toreadonly(), np.uint8)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from poolcast.combining.plan import Plan
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.messages import Forecast, Member
 from poolcast.contract.options import whole
@@ -39,7 +40,7 @@ def _steps(members: Sequence[Member], runtime: Runtime) -> int | None:
         if forms > (0 if lengths else 1):
             found = "it has no steps, or not only steps" if lengths else "it has several forms"
             fix = "Give every member steps, or each one of quantiles, samples and normal"
-            raise PoolcastError.of("invalid_request", in_request(i, member.name), found, fix)
+            raise PoolcastError.of(Code.INVALID_REQUEST, in_request(i, member.name), found, fix)
     if not lengths:
         return None
     runtime.check("max_steps", max(lengths), "steps")

@@ -11,10 +11,12 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, suggest
 from poolcast.contract.options import Options
 from poolcast.contract.recipe import Recipe
 from poolcast.contract.runtime import Runtime
+from poolcast.contract.wording import Option
 from poolcast.io.files.unpacking import OPTION_BYTES, check_unpacked
 
 Body = TypeVar("Body", bound=Struct)
@@ -44,7 +46,7 @@ def decode(decoder: Decoder[Decoded], data: bytes | bytearray | memoryview | Raw
         raise _misshapen(str(error), decoder.type) from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         found = "nested too deeply" if isinstance(error, RecursionError) else str(error)[:200]
-        raise PoolcastError.of("malformed_json", "body", found, "Send UTF-8 JSON") from None
+        raise PoolcastError.of(Code.MALFORMED_JSON, "body", found, "Send UTF-8 JSON") from None
 
 
 def top_level_fields(data: bytes) -> set[str]:
@@ -80,9 +82,9 @@ def _misshapen(message: str, expected: Any) -> PoolcastError:
             if path
             else suggest(name, expected.__struct_fields__)
         )
-        return PoolcastError.of("unknown_field", where, f"unknown field {quote(name)}", fix)
+        return PoolcastError.of(Code.UNKNOWN_FIELD, where, f"unknown field {quote(name)}", fix)
     found = found[0].lower() + found[1:200].replace("`", "")
-    return PoolcastError.of("invalid_request", where, found, "Follow the schema at /docs")
+    return PoolcastError.of(Code.INVALID_REQUEST, where, found, "Follow the schema at /docs")
 
 
 class RequestReader(Generic[Body, AnyOptions, Prepared]):
@@ -117,7 +119,7 @@ class RequestReader(Generic[Body, AnyOptions, Prepared]):
         if flags is None and sum(map(len, texts)) <= _CACHED_OPTION_BYTES:
             return body, self._remembered(texts, recipe)
         for name, text in zip(self.options.model_fields, texts, strict=True):
-            check_unpacked(text, runtime, f"`{name}`", OPTION_BYTES)
+            check_unpacked(text, runtime, Option(name), OPTION_BYTES)
         return body, self._parse_options(texts, recipe, flags)
 
     @cached_property

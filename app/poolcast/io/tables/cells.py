@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
+from poolcast.contract.wording import Option, Text, Words
 from poolcast.io.files.delimited import FORMULA
 from poolcast.io.files.table import Table
 
@@ -27,7 +29,9 @@ def numbers(table: Table, columns: Sequence[str], faults: Faults | None = None) 
     for column in frame:
         if not (column.dtype.is_numeric() or column.dtype in (pl.String, pl.Null)):
             fix = "Store numbers in it"
-            raise table.refuse("not_a_number", f"it holds {column.dtype}", fix, column=column.name)
+            raise table.refuse(
+                Code.NOT_A_NUMBER, f"it holds {column.dtype}", fix, column=column.name
+            )
     plain = frame.select((~pl.selectors.by_dtype(pl.Float32)).cast(pl.Float64, strict=False))
     plain = frame.with_columns(plain)
     texts = [column for column in frame if column.dtype == pl.String]
@@ -47,7 +51,7 @@ def numbers(table: Table, columns: Sequence[str], faults: Faults | None = None) 
 
 
 def _decimal_mark(table: Table, cells: pl.Series, columns: list[str], faults: Faults | None) -> str:
-    def refuse(at: int, code: str, found: str, fix: str) -> PoolcastError:
+    def refuse(at: int, code: Code, found: str, fix: Text) -> PoolcastError:
         column, row = divmod(at, table.frame.height)
         shown = quote(table.frame[columns[column]][row])
         return table.refuse(code, f"{shown} {found}", fix, row, columns[column])
@@ -58,7 +62,9 @@ def _decimal_mark(table: Table, cells: pl.Series, columns: list[str], faults: Fa
     }
     best = min(marks, key=lambda mark: len(misfits[mark]))
     for at in misfits[best]:
-        error = refuse(at, "not_a_number", "is not a number", f"Write one, with a decimal {best}")
+        error = refuse(
+            at, Code.NOT_A_NUMBER, "is not a number", f"Write one, with a decimal {best}"
+        )
         if faults is None:
             raise error
         faults[at % table.frame.height] = error
@@ -70,8 +76,8 @@ def _decimal_mark(table: Table, cells: pl.Series, columns: list[str], faults: Fa
         )
         if len(marked):
             found = "could have a decimal mark or a thousands separator, and no other cell tells"
-            fix = "Set `decimal=point` or `decimal=comma`"
-            raise refuse(marked[0], "ambiguous_number", found, fix)
+            fix = Words("Set {} or {}", Option("decimal", "point"), Option("decimal", "comma"))
+            raise refuse(marked[0], Code.AMBIGUOUS_NUMBER, found, fix)
     return best
 
 
@@ -79,8 +85,10 @@ def ids(table: Table, name: str) -> pl.Series:
     """A key column, as written."""
     column = table.frame[name]
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-        fix = "Remove it, or name the keys with `by`"
-        raise table.refuse("unknown_layout", f"a key cannot hold {column.dtype}", fix, column=name)
+        fix = Words("Remove it, or name the keys with {}", Option("by"))
+        raise table.refuse(
+            Code.UNKNOWN_LAYOUT, f"a key cannot hold {column.dtype}", fix, column=name
+        )
     if column.dtype != pl.String:
         return column
     if table.reader.runtime.limits:
@@ -111,10 +119,10 @@ def times(table: Table, name: str) -> pl.Series:
     best = min(readings, key=lambda reading: reading.null_count())
     if best.null_count():
         text = written[best.is_null().arg_true()[0]]
-        found, code = f"{quote(text)} is not a date like the others", "not_a_date"
+        found, code = f"{quote(text)} is not a date like the others", Code.NOT_A_DATE
     elif rival := [each for each in readings if not each.null_count() and not each.equals(best)]:
         text = written[(rival[0] != best).arg_true()[0]]
-        found, code = f"{quote(text)} could have its day or its month first", "ambiguous_date"
+        found, code = f"{quote(text)} could have its day or its month first", Code.AMBIGUOUS_DATE
     else:
         return as_text(column).replace_strict(written, best, default=None, return_dtype=best.dtype)
     row = (as_text(column) == text).arg_true()[0]

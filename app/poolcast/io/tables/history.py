@@ -6,9 +6,11 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import quote, quote_all
 from poolcast.contract.history import Past
 from poolcast.contract.options import LARGEST_VALUE
+from poolcast.contract.wording import Option, Words
 from poolcast.evaluation.history import Groups, History, Observed
 from poolcast.io.files.formats import read_table
 from poolcast.io.files.table import Expected, Reader, Source, Table, fold
@@ -38,7 +40,9 @@ def read_history(
     if not (date_column and value_column and table.frame.height):
         found = f"it needs rows with {_NEEDS}; it has {quote_all(table.frame.columns)}"
         raise table.refuse(
-            "missing_column", found, "Name them with `date_column` and `actual_column`"
+            Code.MISSING_COLUMN,
+            found,
+            Words("Name them with {} and {}", Option("date_column"), Option("actual_column")),
         )
 
     others = [name for name in keys.frame.columns if name not in columns]
@@ -55,7 +59,7 @@ def read_history(
     value, stockout = numbers(table, [value_column]).to_series().to_numpy(), _stockouts(table)
     if len(absurd := np.flatnonzero(np.abs(value) > LARGEST_VALUE)):
         raise table.refuse(
-            "not_finite", "it is beyond ±1e100", "Correct it", int(absurd[0]), value_column
+            Code.NOT_FINITE, "it is beyond ±1e100", "Correct it", int(absurd[0]), value_column
         )
     both = pl.DataFrame(
         {"series": np.r_[observed_series, series.index], "period": np.r_[observed_period, period]}
@@ -68,7 +72,7 @@ def read_history(
     if np.isnan(sold).all():
         found = f"none is for a forecast such as {describe(keys.frame, 0)}"
         raise table.refuse(
-            "no_actuals", found, "Write the series and the dates as the forecasts do"
+            Code.NO_ACTUALS, found, "Write the series and the dates as the forecasts do"
         )
 
     kept = firsts[firsts < len(value)]
@@ -141,7 +145,7 @@ def _times(table: Table, name: str) -> pl.Series:
     read = times(table, name)
     if read.null_count():
         raise table.refuse(
-            "not_a_date",
+            Code.NOT_A_DATE,
             "it is blank",
             "Date the row, or remove it",
             read.is_null().arg_true()[0],
@@ -156,11 +160,13 @@ def _timeline(
     """Each forecast's origin, period, step and date, and each actual's period."""
     if not (columns.date or (columns.origin and columns.step)):
         found = "it needs a date, or an origin and a step"
-        raise keys.refuse("missing_column", found, "Name the column with `date_column`")
+        raise keys.refuse(
+            Code.MISSING_COLUMN, found, Words("Name the column with {}", Option("date_column"))
+        )
     given = {name: _times(keys, name) for name in (columns.date, columns.origin) if name}
     if any((each.dtype == pl.Int64) != (observed.dtype == pl.Int64) for each in given.values()):
         found = "one of the forecasts and the actuals has dates, the other period numbers"
-        raise keys.refuse("not_a_date", found, "Write both the same way")
+        raise keys.refuse(Code.NOT_A_DATE, found, "Write both the same way")
     # An origin may fall between periods, as a Monday does among weeks that end on Saturday.
     timed = given[columns.date or str(columns.origin)]
     observed_period, counted = (each.to_numpy() for each in periods(observed, timed))
@@ -168,7 +174,7 @@ def _timeline(
         step = read_steps(keys, columns, series)
         if step.min() < 1:
             raise keys.refuse(
-                "not_a_number", "it is blank", "Number it", int(step.argmin()), columns.step
+                Code.NOT_A_NUMBER, "it is blank", "Number it", int(step.argmin()), columns.step
             )
     elif columns.origin:
         issued = given[columns.origin].to_physical().to_numpy()
@@ -207,7 +213,7 @@ def _require_distinct(
             if unmatched
             else "Correct its step or its date"
         )
-        raise keys.refuse("different_keys", found, fix)
+        raise keys.refuse(Code.DIFFERENT_KEYS, found, fix)
 
 
 def _stockouts(table: Table) -> Flags:
@@ -216,7 +222,7 @@ def _stockouts(table: Table) -> Flags:
     marks = as_text(table.frame[name]).str.to_lowercase().fill_null("").replace("nan", "")
     if len(odd := (~marks.is_in(_YES + _NO)).arg_true()):
         found = f"{quote(marks[odd[0]])} is neither true nor false"
-        raise table.refuse("not_a_flag", found, "Write true, false, 1 or 0", odd[0], name)
+        raise table.refuse(Code.NOT_A_FLAG, found, "Write true, false, 1 or 0", odd[0], name)
     return marks.is_in(_YES).to_numpy()
 
 
@@ -230,7 +236,7 @@ def _require_agreement(
         row = int(same.argmin())
         found = f"two different actuals for {describe(table.frame[keys], row)}"
         raise table.refuse(
-            "conflicting_actuals",
+            Code.CONFLICTING_ACTUALS,
             found,
             "Keep one, or give the forecasts' series column its name here",
             row,

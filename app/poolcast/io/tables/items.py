@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, quote_all
 from poolcast.contract.orders import POLICY_FIELDS, Policy
+from poolcast.contract.wording import as_plain
 from poolcast.io.files.formats import read_table
 from poolcast.io.files.table import Expected, Reader, Source, Table, fold
 from poolcast.io.tables.cells import Faults, as_text, ids, numbers
@@ -30,7 +32,7 @@ def read_items(source: Source, keys: pl.DataFrame, defaults: Policy, reader: Rea
     pairs = pair_columns(keys.columns, table)
     if not pairs:
         raise table.refuse(
-            "missing_column", f"it needs {needs}", "Name the column as the forecasts do"
+            Code.MISSING_COLUMN, f"it needs {needs}", "Name the column as the forecasts do"
         )
     own = pl.DataFrame([ids(table, column).alias(key) for key, column in pairs.items()])
     unpaired = [key for key in keys.columns if key not in pairs and role_of(key) != ORIGIN]
@@ -42,9 +44,11 @@ def read_items(source: Source, keys: pl.DataFrame, defaults: Policy, reader: Rea
     row_key, item_key = np.split(group(both)[0], [own.height])
     by_key: dict[int, Policy | PoolcastError] = {}
     for row, key in enumerate(row_key.tolist()):
-        twice = partial(table.refuse, "duplicate_item", "the item is repeated", "Keep one row", row)
+        twice = partial(
+            table.refuse, Code.DUPLICATE_ITEM, "the item is repeated", "Keep one row", row
+        )
         by_key[key] = twice() if key in by_key else policies[row]
-    absent = table.refuse("no_item", "it has no row for this forecast", "Add one")
+    absent = table.refuse(Code.NO_ITEM, "it has no row for this forecast", "Add one")
     return Matched(
         [by_key.get(key, absent) for key in item_key.tolist()],
         own.filter(~np.isin(row_key, item_key)).unique(maintain_order=True),
@@ -74,17 +78,15 @@ def _policies(table: Table, keys: set[str], defaults: Policy) -> list[Policy | P
         elif own.get("on_hand", 0) is None:
             fix = "Count the stock, or write 0"
             policies.append(
-                table.refuse("blank_on_hand", "it is blank", fix, row, columns["on_hand"])
+                table.refuse(Code.BLANK_ON_HAND, "it is blank", fix, row, columns["on_hand"])
             )
         else:
             try:
                 policies.append(defaults.for_item(own, strict=False))
             except PoolcastError as error:
-                fault = error.errors[0]
-                found, fix = (
-                    text.replace("`", "") for text in (f"{fault.where}: {fault.found}", fault.fix)
-                )
-                policies.append(table.refuse("invalid_item", found, fix, row))
+                fault = error.faults[0].spelled(as_plain)  # here the terms are columns
+                found = f"{fault.where}: {fault.found}"
+                policies.append(table.refuse(Code.INVALID_ITEM, found, fault.fix, row))
     return policies
 
 
@@ -99,6 +101,6 @@ def _check_others(table: Table, used: set[str], lacking: list[str]) -> None:
         close = [term for term in lacking if term in name or _SYNONYMS.get(name) == term]
         if close := close or get_close_matches(name, lacking, n=1, cutoff=0.8):
             fix = f"Name it {close[0]} if that is what it holds, or else remove it"
-            raise table.refuse("unknown_field", f"column {quote(column)} is not a term", fix)
+            raise table.refuse(Code.UNKNOWN_FIELD, f"column {quote(column)} is not a term", fix)
     if others:
         table.note(f"columns {quote_all(others)} were not used")

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import quote, quote_all
+from poolcast.contract.wording import Option, Words
 from poolcast.io.files.table import Table, fold
 from poolcast.io.tables import headers
 from poolcast.io.tables.cells import as_text, ids, times
@@ -114,8 +116,8 @@ def _check_left_out(table: Table, shared: set[str]) -> None:
         return
     kept = table.frame.drop(extra)
     if not shared or len(group(kept)[1]) < len(group(table.frame)[1]):
-        fix = "Give every file the same key columns, or name them with `by`"
-        raise table.refuse("different_keys", f"other files lack its {quote_all(extra)}", fix)
+        fix = Words("Give every file the same key columns, or name them with {}", Option("by"))
+        raise table.refuse(Code.DIFFERENT_KEYS, f"other files lack its {quote_all(extra)}", fix)
     table.note(f"{quote_all(extra)} not used as keys: other files lack them")
 
 

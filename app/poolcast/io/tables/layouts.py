@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import quote, quote_all
 from poolcast.contract.levels import canonical
 from poolcast.io.files.table import Expected, Table, fold
@@ -50,14 +51,14 @@ def _checked(table: Table, levels: Iterable[float]) -> list[float]:
     try:
         return [canonical(level) for level in levels]
     except ValueError as error:
-        raise table.refuse("unknown_layout", str(error), "Correct or remove it") from None
+        raise table.refuse(Code.UNKNOWN_LAYOUT, str(error), "Correct or remove it") from None
 
 
 def _wide(table: Table, by_level: Sequence[tuple[float, str]]) -> Rows:
     levels, columns = _checked(table, (level for level, _ in by_level)), [c for _, c in by_level]
     if twins := [c for c, level in zip(columns, levels, strict=True) if levels.count(level) > 1]:
         found = f"columns {quote_all(twins)} name the same level"
-        raise table.refuse("duplicate_column", found, "Keep one")
+        raise table.refuse(Code.DUPLICATE_COLUMN, found, "Keep one")
     return Rows(table, levels, numbers(table, columns), set(columns))
 
 
@@ -144,7 +145,7 @@ def _unpack_steps(table: Table, columns: list[str]) -> bool:
     for cells in lists:
         if len(odd := ((cells.list.len().fill_null(0) != lengths) | (lengths == 0)).arg_true()):
             found, fix = "the lists are empty or differ in length", "Give each level every step"
-            raise table.refuse("wrong_length", found, fix, odd[0], cells.name)
+            raise table.refuse(Code.WRONG_LENGTH, found, fix, odd[0], cells.name)
     counts = lengths.to_numpy().astype(np.int64)
     size = int(counts.sum()) * table.frame.width * 16
     table.reader.runtime.check("max_table_bytes", size, "the decoded table")
@@ -178,7 +179,7 @@ def _read_long(table: Table) -> list[Rows]:
     if unread := [text for text in texts if text not in named]:
         row = (written == unread[0]).arg_true()[0]
         fix = "Write a level inside (0, 1), such as 0.9 or p90"
-        raise table.refuse("not_a_level", f"{quote(unread[0])} is not a level", fix, row, level)
+        raise table.refuse(Code.NOT_A_LEVEL, f"{quote(unread[0])} is not a level", fix, row, level)
     levels, index = np.unique(_checked(table, named.values()), return_inverse=True)
     level_of = index[written.cast(pl.Enum(texts)).to_physical().to_numpy()]
     return [Rows(table, levels.tolist(), numbers(table, [value]), spent, level_of)]
@@ -216,4 +217,4 @@ def read_rows(table: Table) -> list[Rows]:
         if layout.matches(table.frame.columns):
             return layout.read(table)
     found = f"no {FORECASTS.needs}; it has {quote_all(table.frame.columns)}"
-    raise table.refuse("unknown_layout", found, "Name its columns so")
+    raise table.refuse(Code.UNKNOWN_LAYOUT, found, "Name its columns so")

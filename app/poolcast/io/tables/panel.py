@@ -10,9 +10,11 @@ import numpy as np
 import polars as pl
 
 from poolcast.combining.plan import Plan
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.options import Pooling
 from poolcast.contract.tables import Reading, TableCombining, TableOrdering
+from poolcast.contract.wording import Option, Text, Words
 from poolcast.data import status
 from poolcast.data.forecasts import Forecasts
 from poolcast.io.files.formats import read_table
@@ -114,7 +116,7 @@ def read_parts(source: Source, default: str, reading: Reading, reader: Reader) -
     table, parts = read_table(source, FORECASTS, reader), []
     for rows in read_rows(table):
         if table.frame.is_empty():
-            raise table.refuse("empty_table", "it has no forecasts", "Check the export")
+            raise table.refuse(Code.EMPTY_TABLE, "it has no forecasts", "Check the export")
         named = reading.member_column
         column = table.require(named) if named else table.find(headers.MEMBER)
         column = None if rows.member else column
@@ -172,7 +174,7 @@ def _members(rows: Rows, column: str | None, default: str) -> pl.Series:
     names = names if names.dtype == pl.String else as_text(names)
     if len(blank := (names.fill_null("") == "").arg_true()):
         fix = "Name the member, or remove the row"
-        raise table.refuse("missing_member", "the member is blank", fix, blank[0], column)
+        raise table.refuse(Code.MISSING_MEMBER, "the member is blank", fix, blank[0], column)
     return names.alias("member")
 
 
@@ -192,8 +194,12 @@ def _common_levels(
     table = parts[0].table
     if wanted is not None:
         if absent := [level for level in wanted if level not in every]:
-            fix = "Choose `levels` among the table's; `output_levels` may be any"
-            raise table.refuse("different_levels", f"no member has level {absent[0]:g}", fix)
+            fix: Text = Words(
+                "Choose {} among the table's; {} may be any",
+                Option("levels"),
+                Option("output_levels"),
+            )
+            raise table.refuse(Code.DIFFERENT_LEVELS, f"no member has level {absent[0]:g}", fix)
         if unused := [level for level in every if level not in wanted]:
             table.reader.tally.note(f"levels {_listed(unused)} were not used")
         return wanted
@@ -201,13 +207,13 @@ def _common_levels(
         lacking = next(i for i, grid in enumerate(grids) if len(grid) < len(every))
         found = f"lacks levels {_listed(sorted(set(every) - grids[lacking]))} that others have"
         fix = (
-            f"Use those that all share, by `levels={_listed(shared)}`"
+            Words("Use those that all share, by {}", Option("levels", _listed(shared)))
             if len(shared) > 1
             else "Give all members the same levels"
         )
-        raise PoolcastError.of("different_levels", f"member {quote(names[lacking])}", found, fix)
+        raise PoolcastError.of(Code.DIFFERENT_LEVELS, f"member {quote(names[lacking])}", found, fix)
     if len(every) < 2:
-        raise table.refuse("different_levels", "it has a single level", "Give two or more")
+        raise table.refuse(Code.DIFFERENT_LEVELS, "it has a single level", "Give two or more")
     return every
 
 

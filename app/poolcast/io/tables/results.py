@@ -11,7 +11,9 @@ from poolcast.combining.engine import Combined
 from poolcast.combining.plan import Plan
 from poolcast.combining.report import Report, by_name
 from poolcast.combining.tally import Tally
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, quote_all
+from poolcast.contract.wording import Option, Words, spell
 from poolcast.data import status
 from poolcast.io.tables.keys import describe, group
 from poolcast.numerics.kernel import Flags
@@ -75,7 +77,7 @@ def _recipe_columns(combined: Combined) -> list[pl.Series]:
 
 
 def as_cell(error: PoolcastError) -> str:
-    return f"{error.code}: {error.errors[0]}"
+    return f"{error.code}: {spell(error.faults[0].sentence())}"
 
 
 def error_column(report: Report, keys: pl.DataFrame, tally: Tally) -> pl.Series:
@@ -104,8 +106,8 @@ def beside_keys(
     names = {column.name for column in columns} | {"error"}
     if clashes := [name for name in keys.columns if name in names]:
         found = f"{quote_all(clashes)} would be both a key and a column of the result"
-        fix = "Rename it, or name the keys with `by`"
-        raise PoolcastError.of("duplicate_column", f"column {quote(clashes[0])}", found, fix)
+        fix = Words("Rename it, or name the keys with {}", Option("by"))
+        raise PoolcastError.of(Code.DUPLICATE_COLUMN, f"column {quote(clashes[0])}", found, fix)
     answers = pl.DataFrame(list(columns))
     if failed.any():
         answers = answers.select(pl.when(pl.Series(~failed)).then(pl.all()).name.keep())

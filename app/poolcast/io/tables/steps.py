@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import quote
 from poolcast.contract.tables import Timeline
 from poolcast.io.files.table import Table
@@ -75,7 +76,7 @@ def read_steps(keys: Table, columns: TimeColumns, item_of: Ints) -> Ints:
         written = numbers(keys, [columns.step]).to_series().fill_nan(None)
         if len(odd := ((written != written.round()) | (written.abs() > 1e9)).arg_true()):
             found = f"{quote(written[odd[0]])} is not a whole number of steps"
-            raise keys.refuse("not_a_number", found, "Number them 1, 2, 3", odd[0], columns.step)
+            raise keys.refuse(Code.NOT_A_NUMBER, found, "Number them 1, 2, 3", odd[0], columns.step)
         steps = written.cast(pl.Int64)
         if (steps < 1).any():
             keys.note(f"{quote(columns.step)} starts at {steps.min()!s}, which is taken as step 1")

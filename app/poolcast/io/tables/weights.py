@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import quote
 from poolcast.io.files.formats import read_table
 from poolcast.io.files.table import Expected, Reader, Source, Table
@@ -18,7 +19,7 @@ def read_weights(source: Source, reader: Reader) -> dict[str, float]:
     table = read_table(source, Expected(_has_two_cells, "two columns, name and weight"), reader)
     if table.frame.width != 2:
         raise table.refuse(
-            "unknown_layout", f"it has {table.frame.width} columns", "Give two: name and weight"
+            Code.UNKNOWN_LAYOUT, f"it has {table.frame.width} columns", "Give two: name and weight"
         )
     name, weight = table.frame.columns
     if table.find(["weight", "weights"]) == name:
@@ -30,7 +31,7 @@ def read_weights(source: Source, reader: Reader) -> dict[str, float]:
     for row, (member, value) in enumerate(pairs):
         if member is None or value is None or member in weights:
             found = f"{quote(member)} is repeated" if member in weights else "a cell is blank"
-            raise table.refuse("invalid_option", found, "Give each member one weight", row)
+            raise table.refuse(Code.INVALID_OPTION, found, "Give each member one weight", row)
         weights[member] = value
     return weights
 

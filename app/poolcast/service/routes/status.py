@@ -5,6 +5,7 @@ from fastapi.responses import RedirectResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from poolcast import __version__
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.messages import Status
 from poolcast.service.models import model_of
@@ -34,7 +35,7 @@ async def health() -> Response:
 async def ready(request: Request) -> Response:
     if not worker_of(request).warm.is_set():
         found = "the kernels are not warm yet"
-        raise PoolcastError.of("warming_up", "service", found, "Try again shortly")
+        raise PoolcastError.of(Code.WARMING_UP, "service", found, "Try again shortly")
     return json_reply(Status("ready", __version__))
 
 
