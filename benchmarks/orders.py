@@ -9,7 +9,7 @@ from tests.support import DECILES
 
 from benchmarks.common import best_of, demand, duration, heading, row
 from poolcast.combining.plan import Plan
-from poolcast.contract.orders import Ordering
+from poolcast.contract.resolving import ORDER, resolve
 from poolcast.contract.runtime import Runtime
 from poolcast.data.forecasts import Forecasts
 from poolcast.ordering.engine import order_items
@@ -20,9 +20,9 @@ SAMPLE = 12
 
 
 def ours(values):
-    rows, options = values.reshape(-1, MEMBERS, 9), Ordering(service_level=LEVEL)
+    rows, options = values.reshape(-1, MEMBERS, 9), resolve(ORDER, {"service_level": LEVEL})
     steps = Forecasts(tuple("ABCDEF"), rows, np.zeros(rows.shape[:2], np.uint8))
-    terms = Terms.of([options] * len(values))
+    terms = Terms.of([options.policy] * len(values))
     return order_items(steps, STEPS, terms, Plan(options), CORRELATION, Runtime(threads=1))
 
 

@@ -23,8 +23,8 @@ import polars as pl
 from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
+from poolcast.contract.resolving import Resolved
 from poolcast.contract.runtime import Runtime
-from poolcast.contract.tables import TableCombining, TableOrdering
 from poolcast.contract.wording import Option, Words
 from poolcast.io.files.folders import files_in, load
 from poolcast.io.files.table import Reader, Source
@@ -36,14 +36,13 @@ from poolcast.pipelines.combine_tables import combine_keyed
 from poolcast.pipelines.order_tables import Lot, order_keyed, order_lot
 
 Paths = Sequence[str | Path]
-Options = TableCombining | TableOrdering
 Work = Callable[..., pl.DataFrame]  # takes a bucket's forecasts, the plan and a reader
 Parts = tuple[list[panel.Part], Ints]  # a file's parts, and their telling rows
 _BUCKET_VALUES = 2**23
 
 
 def combine_on_cluster(
-    paths: Paths, scheduler: str, options: TableCombining, tally: Tally
+    paths: Paths, scheduler: str, options: Resolved, tally: Tally
 ) -> pl.DataFrame:
     """As ``combine_tables``. The workers must see the files under the caller's paths."""
     with _connect(scheduler) as client:
@@ -58,7 +57,7 @@ def combine_on_cluster(
 
 
 def order_on_cluster(
-    paths: Paths, items: Source | None, scheduler: str, options: TableOrdering, tally: Tally
+    paths: Paths, items: Source | None, scheduler: str, options: Resolved, tally: Tally
 ) -> pl.DataFrame:
     """As ``order_tables``. Only the caller reads the ``items``."""
 
@@ -96,7 +95,7 @@ def _connect(scheduler: str) -> Iterator[Any]:
 
 
 class _DataSet:
-    def __init__(self, client: Any, paths: Paths, options: Options, tally: Tally) -> None:
+    def __init__(self, client: Any, paths: Paths, options: Resolved, tally: Tally) -> None:
         self._submit, self._tally = partial(client.submit, pure=False), tally
         self._threads = sum(client.nthreads().values())
         files = [each for path in paths for each in files_in(Path(path))]
@@ -104,7 +103,7 @@ class _DataSet:
         loads = [partial(load, *each, Path.cwd()) for each in files]
         self._reads = [partial(_read, *each, options) for each in zip(loads, defaults, strict=True)]
         surveys = [each.result() for each in [self._submit(_survey, read) for read in self._reads]]
-        reader = Reader(tally=tally, decimal=options.decimal)
+        reader = Reader(tally=tally, decimal=options.reading.decimal)
         for part in (parts := [part for survey in surveys for part in survey]):
             if part.rows.table.reader is not reader:
                 tally.merge(part.rows.table.reader.tally)
@@ -140,8 +139,10 @@ class _DataSet:
         return [frame for frame, _ in answers]
 
 
-def _read(source: Callable[[], Source], member: str, options: Options) -> Parts:
-    parts = panel.read_parts(source(), member, options, Reader(decimal=options.decimal))
+def _read(source: Callable[[], Source], member: str, options: Resolved) -> Parts:
+    parts = panel.read_parts(
+        source(), member, options.reading, Reader(decimal=options.reading.decimal)
+    )
     return parts, np.unique(np.concatenate([part.telling() for part in parts]))
 
 
@@ -165,7 +166,7 @@ def _split(read: Callable[[], Parts], homes: Ints, names: tuple[str, ...]) -> di
 
 
 def _answer(
-    options: Options,
+    options: Resolved,
     names: tuple[str, ...],
     levels: list[float],
     work: Work,

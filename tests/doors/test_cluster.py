@@ -11,8 +11,8 @@ from polars.testing import assert_frame_equal
 from poolcast.cluster import combine_on_cluster, order_on_cluster
 from poolcast.combining.tally import Tally
 from poolcast.contract.errors import PoolcastError
+from poolcast.contract.resolving import COMBINE_TABLE, ORDER_TABLE, resolve
 from poolcast.contract.runtime import Runtime
-from poolcast.contract.tables import TableCombining, TableOrdering
 from poolcast.io.files.folders import parquet_sources
 from poolcast.io.files.table import Source
 from poolcast.pipelines.combine_tables import combine_tables
@@ -34,6 +34,14 @@ def scheduler():
         distributed.LocalCluster(n_workers=2, **LOOPBACK) as cluster,
     ):
         yield cluster.scheduler_address
+
+
+def combining(**options):
+    return resolve(COMBINE_TABLE, options)
+
+
+def ordering(**options):
+    return resolve(ORDER_TABLE, options)
 
 
 def forecasts():
@@ -63,7 +71,7 @@ def partition(table, folder, by="member"):
 def same_as_local(scheduler, paths, options, items=None):
     sources = [source for path in paths for source in parquet_sources(path)]
     here, there = Tally(), Tally()
-    if isinstance(options, TableOrdering):
+    if options.is_order:
         expected = order_tables(sources, items, options, Runtime(), here)
         found = order_on_cluster(paths, items, scheduler, options, there)
     else:
@@ -75,7 +83,7 @@ def same_as_local(scheduler, paths, options, items=None):
 
 
 def test_members_in_different_files(scheduler, tmp_path):
-    found, summary = same_as_local(scheduler, [partition(forecasts(), tmp_path)], TableCombining())
+    found, summary = same_as_local(scheduler, [partition(forecasts(), tmp_path)], combining())
     assert set(found.filter(series="003")["excluded"]) == {"B:missing;D:missing"}
     assert set(found.filter(series="007")["members"]) == {"A;B;C;D"}
     assert summary.errors == {"too_few_members": 3, "crossing": 1}
@@ -92,7 +100,7 @@ def test_members_in_different_files(scheduler, tmp_path):
     ],
 )
 def test_options_apply_as_they_do_locally(scheduler, tmp_path, options):
-    same_as_local(scheduler, [partition(forecasts(), tmp_path, "step")], TableCombining(**options))
+    same_as_local(scheduler, [partition(forecasts(), tmp_path, "step")], combining(**options))
 
 
 def test_files_of_different_layouts_and_types(scheduler, tmp_path):
@@ -101,7 +109,7 @@ def test_files_of_different_layouts_and_types(scheduler, tmp_path):
     long = b.unpivot(LABELS, index=["series", "step"], variable_name="level")
     long.rename({"series": "item_id"}).write_parquet(tmp_path / "b.parquet")
     pl.concat([c, c[:1]]).cast({"step": pl.String}).write_parquet(tmp_path / "c.parquet")
-    _, summary = same_as_local(scheduler, sorted(tmp_path.iterdir()), TableCombining())
+    _, summary = same_as_local(scheduler, sorted(tmp_path.iterdir()), combining())
     assert summary.errors["duplicate_member"] == 1
 
 
@@ -109,10 +117,10 @@ def test_members_named_in_the_header(scheduler, tmp_path):
     ends = {"lo-80": 1.0, "median": 2.0, "hi-80": 4.0}
     columns = {f"{name}-{end}": np.arange(9) + at for name in "XY" for end, at in ends.items()}
     pl.DataFrame({"unique_id": SERIES[:9], **columns}).write_parquet(tmp_path / "all.parquet")
-    same_as_local(scheduler, [tmp_path], TableCombining())
+    same_as_local(scheduler, [tmp_path], combining())
 
 
-@pytest.mark.parametrize("options", [TableCombining(), TableOrdering()])
+@pytest.mark.parametrize("options", [combining(), ordering()])
 def test_a_forecast_without_keys(scheduler, tmp_path, options):
     plain_table(TWO_CAMPS[None]).drop("series").write_parquet(tmp_path / "one.parquet")
     assert same_as_local(scheduler, [tmp_path], options)[0].height == 1
@@ -126,7 +134,7 @@ def test_orders_with_an_items_table(scheduler, tmp_path, dated):
         table = table.with_columns(date=pl.col("step").replace_strict(weeks), origin=0).drop("step")
     terms = {"series": [*SERIES[1:], "new"], "on_hand": range(24), "lead_time": [0, 1, 2] * 8}
     items = Source("items", pl.DataFrame(terms | {"pack_size": [0.5] + [1.0] * 23}))
-    found, summary = same_as_local(scheduler, [partition(table, tmp_path)], TableOrdering(), items)
+    found, summary = same_as_local(scheduler, [partition(table, tmp_path)], ordering(), items)
     assert found["series"][-1] == "new"
     codes = ["no_item", "no_forecast", "step_gap", "crossing", "too_few_members"]
     assert summary.errors == dict.fromkeys(codes, 1)
@@ -134,13 +142,13 @@ def test_orders_with_an_items_table(scheduler, tmp_path, dated):
 
 def test_orders_when_no_item_has_enough_steps(scheduler, tmp_path):
     folder = partition(forecasts(), tmp_path)
-    assert same_as_local(scheduler, [folder], TableOrdering(lead_time=9))[1].combined == 0
+    assert same_as_local(scheduler, [folder], ordering(lead_time=9))[1].combined == 0
 
 
 def test_a_workers_refusal_reaches_the_caller(scheduler, tmp_path):
     (partition(forecasts(), tmp_path) / "member=B" / "part-1.parquet").write_bytes(b"PAR1")
     with pytest.raises(PoolcastError) as refusal:
-        combine_on_cluster([tmp_path], scheduler, TableCombining(), Tally())
+        combine_on_cluster([tmp_path], scheduler, combining(), Tally())
     assert refusal.value.code == "unreadable_table"
 
 
@@ -162,7 +170,7 @@ def test_an_unreachable_scheduler_is_refused(tmp_path):
         dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}),
         pytest.raises(PoolcastError, match="cannot connect"),
     ):
-        combine_on_cluster([tmp_path], f"tcp://127.0.0.1:{free_port()}", TableCombining(), Tally())
+        combine_on_cluster([tmp_path], f"tcp://127.0.0.1:{free_port()}", combining(), Tally())
 
 
 def test_a_cluster_without_workers_is_refused(tmp_path):
@@ -170,13 +178,13 @@ def test_a_cluster_without_workers_is_refused(tmp_path):
         distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster,
         pytest.raises(PoolcastError, match="no workers"),
     ):
-        combine_on_cluster([tmp_path], cluster.scheduler_address, TableCombining(), Tally())
+        combine_on_cluster([tmp_path], cluster.scheduler_address, combining(), Tally())
 
 
 def test_without_dask_the_error_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(PoolcastError, match=r"poolcast\[cluster\]"):
-        combine_on_cluster([tmp_path], f"tcp://127.0.0.1:{free_port()}", TableCombining(), Tally())
+        combine_on_cluster([tmp_path], f"tcp://127.0.0.1:{free_port()}", combining(), Tally())
 
 
 def test_the_command_line_takes_a_scheduler_and_a_folder(scheduler, tmp_path):

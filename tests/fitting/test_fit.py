@@ -157,12 +157,12 @@ def test_the_correlation_is_recovered(correlation):
 
 
 def test_validation_never_learns_from_after_its_origin():
-    from poolcast.contract.history import Fitting
+    from poolcast.contract.resolving import FIT, resolve
     from poolcast.io.files.table import Reader, Source
     from poolcast.io.tables.history import read_history
 
     forecasts, actuals = history(np.ones((5, 60, 2, 9)), np.ones((5, 30)), horizon=6, stride=2)
-    past = read_history([Source("f", forecasts)], Source("a", actuals), Fitting(), Reader())
+    past = read_history([Source("f", forecasts)], Source("a", actuals), resolve(FIT, {}), Reader())
     splits = list(folds(past, None))
     assert len(splits) == 4
     assert all(past.period[known].max() <= past.origin[judged].min() for known, judged in splits)

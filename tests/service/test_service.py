@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from poolcast.contract.combining import Combining
+from poolcast.contract.resolving import COMBINE
 from tests.reference import guarded_pool
 from tests.support import LABELS, METHODS, TWO_CAMPS, members, problem, shared
 
@@ -148,9 +148,7 @@ ROWS = st.lists(st.lists(st.floats(), min_size=9, max_size=9).map(sorted), max_s
 @given(
     ROWS,
     st.sampled_from(METHODS),
-    st.dictionaries(
-        st.sampled_from(["id", "members", *Combining.model_fields]), ANYTHING, max_size=2
-    ),
+    st.dictionaries(st.sampled_from(["id", "members", *COMBINE.fields]), ANYTHING, max_size=2),
 )
 def test_no_input_gives_a_500_or_a_null_quantile(http, rows, method, changes):
     body = {"members": members(rows), "method": method, "on_invalid": "exclude"} | changes

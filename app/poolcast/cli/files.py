@@ -11,8 +11,8 @@ from typing import IO, Any
 from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
-from poolcast.contract.runtime import Runtime
-from poolcast.contract.text import AnyOptions, as_json, from_text
+from poolcast.contract.resolving import Accepted
+from poolcast.contract.text import as_json, from_text
 from poolcast.io.files.folders import parquet_sources
 from poolcast.io.files.table import Reader, Source
 from poolcast.io.tables.weights import read_weights
@@ -91,14 +91,14 @@ class Destination:
                 draft.unlink(missing_ok=True)
 
 
-def read_options(model: type[AnyOptions], flags: Mapping[str, Any], tally: Tally) -> AnyOptions:
-    """Parse the flags, reading those that name a file."""
+def read_flags(accepted: Accepted, flags: Mapping[str, Any], tally: Tally) -> dict[str, Any]:
+    """The flags' values, with a file of weights read."""
     weights = flags.get("weights")
     written_out = weights and ("=" in weights or as_json(weights) is not None)
     if weights and (not written_out or os.path.isfile(weights)):  # noqa: PTH113
         reader = Reader(tally=tally, decimal=flags.get("decimal"))
         flags = {**flags, "weights": read_weights(open_source(weights), reader)}
-    return from_text(model, Runtime().with_recipe(flags))
+    return from_text(accepted, flags)
 
 
 def inputs_of(flags: Mapping[str, Any], *files: str | None) -> list[str | None]:

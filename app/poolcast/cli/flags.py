@@ -1,14 +1,14 @@
 """Flags made from options, and errors that speak of flags."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Annotated, Any
 
 import typer
+from pydantic.fields import FieldInfo
 
 from poolcast.contract.errors import PoolcastError
-from poolcast.contract.options import Options
 from poolcast.contract.text import shape_of
 from poolcast.contract.wording import Option, as_flag
 
@@ -18,13 +18,13 @@ Command = Callable[..., None]
 _METAVARS = {"array": "A,B,…", "object": "A=2,B=1|FILE", "number": "NUMBER", "integer": "N"}
 
 
-def with_flags(model: type[Options]) -> Callable[[Command], Command]:
+def with_flags(fields: Mapping[str, FieldInfo]) -> Callable[[Command], Command]:
     """Give a command a flag for each option. Those that were set reach its ``**flags``, as text."""
 
     def decorate(command: Command) -> Command:
         @wraps(command)
         def run(**given: Any) -> None:
-            unset = [name for name in model.model_fields if given.get(name) is None]
+            unset = [name for name in fields if given.get(name) is None]
             try:
                 command(**{name: value for name, value in given.items() if name not in unset})
             except PoolcastError as error:
@@ -33,7 +33,7 @@ def with_flags(model: type[Options]) -> Callable[[Command], Command]:
                 raise typer.Exit(NOTHING_DONE) from None
 
         own = list(inspect.signature(command).parameters.values())[:-1]
-        flags = [_flag(model, name) for name in model.model_fields]
+        flags = [_flag(name, field) for name, field in fields.items()]
         run.__signature__ = inspect.Signature(own + flags)  # type: ignore[attr-defined]
         run.__annotations__ = {each.name: each.annotation for each in own + flags}
         return run
@@ -41,8 +41,8 @@ def with_flags(model: type[Options]) -> Callable[[Command], Command]:
     return decorate
 
 
-def _flag(model: type[Options], name: str) -> inspect.Parameter:
-    shape = shape_of(model, name)
+def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
+    shape = shape_of(field)
     about = shape["description"]
     default, flag = shape.get("default"), as_flag(Option(name))
     if shape.get("type") == "boolean":

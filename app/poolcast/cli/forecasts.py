@@ -9,13 +9,12 @@ import polars as pl
 
 from poolcast import cluster
 from poolcast.cli import terminal
-from poolcast.cli.files import Destination, inputs_of, open_source, open_sources, read_options
+from poolcast.cli.files import Destination, inputs_of, open_source, open_sources, read_flags
 from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
-from poolcast.contract.options import Options
+from poolcast.contract.resolving import COMBINE_TABLE, ORDER_TABLE, resolve
 from poolcast.contract.runtime import Runtime
-from poolcast.contract.tables import TableCombining, TableOrdering
 from poolcast.contract.wording import Option
 from poolcast.io.files.delimited import decode
 from poolcast.io.files.table import Source
@@ -69,22 +68,22 @@ class Job:
     ) -> pl.DataFrame:
         paths, tally = list(map(Path, self._files)), self._tally
         if self._ordering:
-            terms = read_options(TableOrdering, self._flags, tally)
+            terms = resolve(ORDER_TABLE, read_flags(ORDER_TABLE, self._flags, tally))
             if scheduler:
                 return cluster.order_on_cluster(paths, self._items, scheduler, terms, tally)
             return order_tables(sources, self._items, terms, runtime, tally)
-        options = read_options(TableCombining, self._flags, tally)
+        options = resolve(COMBINE_TABLE, read_flags(COMBINE_TABLE, self._flags, tally))
         if scheduler:
             return cluster.combine_on_cluster(paths, scheduler, options, tally)
         return combine_tables(sources, options, runtime, tally)
 
-    def _request_flags(self) -> Options:
+    def _request_flags(self) -> dict[str, Any]:
         if self._items:
             fix = "Put each item's terms beside its members, or give the forecasts as a table"
             raise PoolcastError.of(
                 Code.INVALID_OPTION, Option("items"), "the input is a JSON request", fix
             )
-        flags: Options = read_options(self._reader.options, self._flags, self._tally)
+        flags = read_flags(self._reader.accepted, self._flags, self._tally)
         return flags
 
     def _answer(self, request: bytes, runtime: Runtime) -> list[bytes]:
@@ -105,8 +104,10 @@ class Job:
                 Code.INVALID_OPTION, Option("plot"), "it draws one forecast", "Give just one"
             )
         if request is None:
-            model: Any = TableOrdering if self._ordering else TableCombining
-            request = as_request(sources, self._items, read_options(model, self._flags, Tally()))
+            accepted = ORDER_TABLE if self._ordering else COMBINE_TABLE
+            request = as_request(
+                sources, self._items, resolve(accepted, read_flags(accepted, self._flags, Tally()))
+            )
         return picture(
             read_single(self._reader, request, Runtime(), flags), form, Runtime(), Tally()
         )

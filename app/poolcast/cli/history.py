@@ -15,12 +15,12 @@ from poolcast.cli.files import (
     inputs_of,
     open_source,
     open_sources,
-    read_options,
+    read_flags,
 )
 from poolcast.combining.tally import Tally
 from poolcast.contract.errors import printable
 from poolcast.contract.evaluation import Evaluation
-from poolcast.contract.history import Evaluating, Fitting
+from poolcast.contract.resolving import EVALUATE, FIT, resolve
 from poolcast.pipelines.learning import evaluate_tables, fit_tables, render_evaluation
 from poolcast.reports.summary import sections
 
@@ -33,7 +33,7 @@ def evaluate(files: list[str], actuals: str, output: str | None, flags: dict[str
     destination = Destination(output, ["json", "html", "csv"], inputs) if output else None
     tables, options = (
         (open_sources(files), open_source(actuals)),
-        read_options(Evaluating, flags, tally),
+        resolve(EVALUATE, read_flags(EVALUATE, flags, tally)),
     )
     with terminal.progress("Evaluating") as runtime:
         evaluated = evaluate_tables(*tables, options, runtime, tally)
@@ -46,7 +46,7 @@ def evaluate(files: list[str], actuals: str, output: str | None, flags: dict[str
         Console(stderr=output == STANDARD, markup=False, emoji=False, highlight=False),
     )
     if evaluated.report.verdict.gate_passed is False:
-        terminal.say(f"gate: {options.gate} does not win")
+        terminal.say(f"gate: {options.scoring.gate} does not win")
         raise typer.Exit(_GATE_CLOSED)
 
 
@@ -89,7 +89,7 @@ def fit(files: list[str], actuals: str, output: str, flags: dict[str, Any]) -> N
     tally, destination = Tally(), Destination(output, ["json"], inputs_of(flags, *files, actuals))
     tables, options = (
         (open_sources(files), open_source(actuals)),
-        read_options(Fitting, flags, tally),
+        resolve(FIT, read_flags(FIT, flags, tally)),
     )
     with terminal.progress("Fitting") as runtime:
         recipe = fit_tables(*tables, options, runtime, tally)

@@ -8,9 +8,8 @@ import typer
 
 from poolcast import __version__
 from poolcast.cli.flags import with_flags
-from poolcast.contract.history import Evaluating, Fitting
+from poolcast.contract.resolving import COMBINE_TABLE, EVALUATE, FIT, ORDER_TABLE
 from poolcast.contract.serving import Serving
-from poolcast.contract.tables import TableCombining, TableOrdering
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -73,7 +72,7 @@ Past = Annotated[list[str], typer.Argument(metavar="FILE...", help="Tables of pa
 
 
 @app.command()
-@with_flags(TableCombining)
+@with_flags(COMBINE_TABLE.fields)
 def combine(
     files: Forecasts,
     output: Output = "-",
@@ -91,7 +90,7 @@ def combine(
 
 
 @app.command()
-@with_flags(TableOrdering)
+@with_flags(ORDER_TABLE.fields)
 def order(
     files: Forecasts,
     items: Annotated[
@@ -113,7 +112,7 @@ def order(
 
 
 @app.command()
-@with_flags(Evaluating)
+@with_flags(EVALUATE.fields)
 def evaluate(
     files: Past,
     actuals: Actuals,
@@ -135,7 +134,7 @@ def evaluate(
 
 
 @app.command()
-@with_flags(Fitting)
+@with_flags(FIT.fields)
 def fit(
     files: Past,
     actuals: Actuals,
@@ -151,7 +150,7 @@ def fit(
 
 
 @app.command()
-@with_flags(Serving)
+@with_flags(Serving.model_fields)
 def serve(**flags: Any) -> None:
     """Run the HTTP service. Each flag is also a variable: --port is POOLCAST_PORT.
 

@@ -25,6 +25,7 @@ from poolcast.contract.messages import (
     Summary,
     merge_summaries,
 )
+from poolcast.contract.options import plain
 from poolcast.contract.orders import Order
 from poolcast.contract.recipe import Recipe
 
@@ -197,7 +198,9 @@ class Client:
             recipe = Recipe.of(msgspec.json.decode(encode({"recipe": given}))["recipe"])
             files.append(("recipe", (f"{recipe.name or 'inline'}.json", recipe.to_json())))
             options = {**options, "recipe": None}
-        query = {name: _as_text(value) for name, value in options.items() if value is not None}
+        query = {
+            name: _as_text(name, value) for name, value in options.items() if value is not None
+        }
         return self._connection.send("POST", path, accept, files=files, params=query)
 
     def _table(self, response: httpx.Response) -> TableResult:
@@ -237,12 +240,9 @@ def _split(forecasts: Iterable[Mapping[str, Any]], most: int) -> Iterator[list[R
     yield part
 
 
-def _as_text(value: Any) -> str:
+def _as_text(name: str, given: Any) -> str:
     """Lists and mappings go as JSON, which can hold any name."""
-    if hasattr(value, "items"):  # a pandas Series too
-        value = {str(name): number for name, number in value.items()}
-    elif hasattr(value, "tolist") or isinstance(value, range):
-        value = list(value) if isinstance(value, range) else value.tolist()
-    if isinstance(value, dict | list | tuple):
+    value = plain(name, given)
+    if isinstance(value, dict | list):
         return json.dumps(value, default=lambda scalar: scalar.tolist(), ensure_ascii=False)
     return str(value)

@@ -68,7 +68,7 @@ def combine_forecasts(
         pooled, weights = pool(block, plan)
         quantiles, median = finish(pooled, plan, forecasts, part)
         anchors = plan.grid.read(block.values, plan.to_anchors)
-        verdict = judge(anchors, block, median, plan.options.tolerance)
+        verdict = judge(anchors, block, median, plan.options.pooling.tolerance)
         described = verdict.padded_camps() if camps else verdict.camps[:0]
         own_weights = weights if plan.method in REWEIGHERS else weights[:0]
         return quantiles, status, failed, own_weights, *verdict[:-1], described

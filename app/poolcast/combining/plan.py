@@ -7,10 +7,11 @@ import numpy as np
 from poolcast.combining.calibration import ROUNDED_BELOW, Calibrator
 from poolcast.combining.roster import Roster, build_roster
 from poolcast.contract.codes import Code
-from poolcast.contract.combining import Combining
+from poolcast.contract.combining import Pooling
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.levels import SMALLEST_LEVEL, evenly_spaced, label
 from poolcast.contract.options import NEED_EVEN_LEVELS, Method
+from poolcast.contract.resolving import Resolved
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option, Words
 from poolcast.data.forecasts import Forecasts
@@ -18,22 +19,22 @@ from poolcast.distributions.curve import ANCHORS, Grid
 
 
 class Plan:
-    def __init__(self, options: Combining) -> None:
+    def __init__(self, options: Resolved) -> None:
         self.options = options
-        levels = sorted(options.levels)
-        self.input_order = np.argsort(options.levels)
-        lower, upper = options.lower_bound, options.upper_bound
+        levels = sorted(options.pooling.levels)
+        self.input_order = np.argsort(options.pooling.levels)
+        lower, upper = options.screening.lower_bound, options.screening.upper_bound
         self.bounded = lower is not None or upper is not None
         bounds = (-np.inf if lower is None else lower, np.inf if upper is None else upper)
         self.grid = Grid.of(levels, *bounds)
-        self.method = _choose_method(options)
+        self.method = _choose_method(options.pooling)
 
-        self.output_levels = options.output_levels or options.levels
+        self.output_levels = options.output.output_levels or options.pooling.levels
         self.labels = [label(level) for level in self.output_levels]
         beyond = self.grid.beyond(self.output_levels)
         self.extrapolated = [name for name, out in zip(self.labels, beyond, strict=True) if out]
 
-        recipe = options.learned
+        recipe = options.recipe
         self.recipe_name = (recipe.name or "inline") if recipe else None
         self.whole_units = bool(recipe and recipe.whole_units)
         # Beside the output, rounding needs p90 and the disagreement needs the median, last.
@@ -62,14 +63,14 @@ class Plan:
     @cached_property
     def with_tails(self) -> "Plan":
         """This plan with its whole calibration, which is otherwise cut to the output's range."""
-        return Plan(self.options.model_copy(update={"output_levels": [SMALLEST_LEVEL]}))
+        return Plan(self.options.changed(output_levels=[SMALLEST_LEVEL]))
 
     def for_total(self, steps: int) -> "Plan":
         """The plan for sums of this many steps, whose bounds are as many times wider."""
         if steps == 1 or not self.bounded:
             return self
         bounds = {"lower_bound": self.grid.lower * steps, "upper_bound": self.grid.upper * steps}
-        return Plan(self.options.model_copy(update=bounds))
+        return Plan(self.options.changed(**bounds))
 
     def admitted_roster(self, forecasts: Forecasts, runtime: Runtime) -> Roster:
         """The roster for a batch that is within the limits."""
@@ -80,8 +81,8 @@ class Plan:
         return roster
 
 
-def _choose_method(options: Combining) -> Method:
-    asked, even = options.method, evenly_spaced(sorted(options.levels))
+def _choose_method(pooling: Pooling) -> Method:
+    asked, even = pooling.method, evenly_spaced(sorted(pooling.levels))
     if asked in NEED_EVEN_LEVELS and not even:
         raise PoolcastError.of(
             Code.UNEVEN_LEVELS,
@@ -90,9 +91,4 @@ def _choose_method(options: Combining) -> Method:
             "such as 0.1 … 0.9",
             Words("Use {}, which takes any levels", Option("method", "mixture")),
         )
-    if asked:
-        return asked
-    if not even:
-        return "mixture"
-    # In recipe format 1, naming no method means linear_pool.
-    return "linear_pool" if options.recipe else "guarded_pool"
+    return asked or ("guarded_pool" if even else "mixture")

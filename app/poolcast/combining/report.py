@@ -139,7 +139,7 @@ class Report:
             )
         if not culprits:
             usable = sum(status < codes.EXCLUDED for status in statuses)
-            found = f"{usable} usable where {self.plan.options.min_members} are needed"
+            found = f"{usable} usable where {self.plan.options.screening.min_members} are needed"
             left_out = [
                 f"{name} ({codes.CODES[status]})"
                 for name, status in zip(self.names, statuses, strict=True)

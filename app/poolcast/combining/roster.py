@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poolcast.contract.combining import Combining
 from poolcast.contract.options import LARGEST_VALUE
+from poolcast.contract.resolving import Resolved
 from poolcast.data import status
 from poolcast.numerics.kernel import Codes, Floats
 
@@ -23,8 +23,8 @@ class Roster(NamedTuple):
     """``(member, status)``: the status that each reader's status becomes."""
 
 
-def build_roster(sent: tuple[str, ...], options: Combining) -> Roster:
-    weights, expected = options.weights, options.expected_members
+def build_roster(sent: tuple[str, ...], options: Resolved) -> Roster:
+    weights, expected = options.pooling.weights, options.screening.expected_members
     if weights is None and expected is None and len(set(sent)) == len(sent):
         return Roster(sent, *_all_welcome(len(sent)))
     named = [*(expected or ()), *(name for name, weight in (weights or {}).items() if weight)]
@@ -51,8 +51,8 @@ def build_roster(sent: tuple[str, ...], options: Combining) -> Roster:
     # Scaled so that equal weights are exactly 1 and no product of weights underflows.
     scaled = np.maximum(given / given.max(initial=np.finfo(float).tiny), 1 / LARGEST_VALUE)
     by_level = np.ones((len(names), 0))
-    if options.learned and (rows := options.learned.level_weights):
-        ones = [1.0] * len(options.levels)
+    if options.recipe and (rows := options.recipe.level_weights):
+        ones = [1.0] * len(options.pooling.levels)
         by_level = np.reshape([rows.get(name, ones) for name in names], (-1, len(ones)))
         by_level /= scaled[:, None]
     return Roster(names, scaled, bool((scaled[given > 0] == 1).all()), by_level, verdicts)

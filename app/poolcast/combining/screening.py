@@ -63,7 +63,7 @@ def screen(
     if not (values.flags.carray and values.dtype == np.float64):
         values = np.array(values, np.float64, order="C")
     turned, status = _turn(values, read_as.copy(), plan.input_order, len(roster.names))
-    _check(turned, status, roster.verdicts, _REPAIRS[plan.options.crossing])
+    _check(turned, status, roster.verdicts, _REPAIRS[plan.options.screening.crossing])
     if plan.bounded:
         _clip(turned, status, plan.grid.lower, plan.grid.upper)
     block, failed = admit(turned, status, roster, plan)
@@ -79,7 +79,7 @@ def admit(values: Floats, status: Codes, roster: Roster, plan: Plan) -> tuple[Bl
         status,
         roster.weights,
         rejected_from(plan),
-        plan.options.min_members,
+        plan.options.screening.min_members,
         weights,
         counts,
         failed,
@@ -89,7 +89,7 @@ def admit(values: Floats, status: Codes, roster: Roster, plan: Plan) -> tuple[Bl
 
 def rejected_from(plan: Plan) -> int:
     """The lowest status that rejects a whole forecast."""
-    return INVALID if plan.options.on_invalid == "reject" else FATAL
+    return INVALID if plan.options.screening.on_invalid == "reject" else FATAL
 
 
 @kernel

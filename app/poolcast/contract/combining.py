@@ -1,82 +1,100 @@
-"""The options of combining, resolved against a recipe."""
+"""The options of combining."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from poolcast.contract.codes import Code
-from poolcast.contract.errors import PoolcastError
-from poolcast.contract.options import Levels, Name, Pooling
-from poolcast.contract.recipe import Recipe
-from poolcast.contract.wording import Option
-
-# The options that change the combined quantiles of sound members.
-_SHAPING = {
-    "method",
-    "levels",
-    "weights",
-    "lower_bound",
-    "upper_bound",
-    "temperature",
-    "max_weight",
-    "unit_free",
-}
+from poolcast.contract.levels import DECILES
+from poolcast.contract.options import (
+    LARGEST_VALUE,
+    WHOLE,
+    Amount,
+    Levels,
+    Method,
+    Name,
+    Number,
+    Options,
+    at_odds,
+)
+from poolcast.contract.wording import Option, Words
 
 
-class Combining(Pooling):
-    """Pooling, the levels to answer at, and a recipe."""
+class Pooling(Options):
+    """How members are combined."""
 
+    method: Method | None = None
+    """How to combine. Default: guarded_pool on evenly spaced levels such as 0.1 … 0.9, else
+    mixture; for orders, mixture."""
+
+    levels: Annotated[Levels, Field(min_length=2)] = list(DECILES)
+    """The members' levels, inside (0, 1), in the order of their quantiles. A table gives its own;
+    there this picks among them."""
+
+    weights: dict[Name, Amount] | None = None
+    """A weight for every member by name, renormalised over those present. 0 excludes a member.
+    Default: equal."""
+
+    tolerance: Amount = 0
+    """Medians this close agree. Use 1 for whole units."""
+
+    temperature: Annotated[float, Field(ge=1e-100, le=LARGEST_VALUE)] = 0.5
+    """For iqr_weighted: the softmax temperature. Higher is closer to equal weights."""
+
+    max_weight: Annotated[float, Field(gt=0, le=1)] = 0.4
+    """For iqr_weighted: the most that narrowness may earn one member (1/n if that is more)."""
+
+    unit_free: bool = False
+    """For iqr_weighted: divide widths by their mean first, so that the unit does not matter."""
+
+    @model_validator(mode="after")
+    def _some_weight(self) -> Self:
+        if self.weights is not None and not any(self.weights.values()):
+            fix = Words("Give one, or leave {} out", Option("weights"))
+            raise at_odds("no member has a positive weight", fix)
+        return self
+
+
+class Screening(Options):
+    """Which members take part, and what is done to them first."""
+
+    expected_members: list[Name] | None = None
+    """Who should take part. One that is absent is reported as missing; a stranger is an error."""
+
+    min_members: Annotated[int, Field(ge=1, le=1_000_000), WHOLE] = 2
+    """Fewest usable members that make a forecast. With 1, a lone member comes back unchanged."""
+
+    on_invalid: Literal["reject", "exclude"] = "reject"
+    """What an invalid member does: reject the forecast, or exclude the member and report it."""
+
+    crossing: Literal["invalid", "sort", "isotonic"] = "invalid"
+    """Quantiles that fall: invalid, or repaired by sort or isotonic regression and reported."""
+
+    lower_bound: Number | None = None
+    """Smallest possible value, such as 0 for demand. Members and tails are clipped to it."""
+
+    upper_bound: Number | None = None
+    """Largest possible value. Members and tails are clipped to it."""
+
+    @model_validator(mode="after")
+    def _bounds_rise(self) -> Self:
+        lower, upper = self.lower_bound, self.upper_bound
+        if lower is not None and upper is not None and lower > upper:
+            bounds = Option("lower_bound", f"{lower:g}"), Option("upper_bound", f"{upper:g}")
+            raise at_odds(Words("{} is above {}", *bounds), "Swap or correct them")
+        return self
+
+
+class Output(Options):
     output_levels: Annotated[Levels, Field(min_length=1)] | None = None
     """Levels to return. Those beyond the members' come from the tail and are listed in
     extrapolated. Default: the members' levels."""
 
-    recipe: Name | Recipe | None = None
-    """What `poolcast fit` learned: inline, or by name from the service's recipe folder; on the
-    command line, a file."""
 
-    @classmethod
-    def parse(cls, given: Mapping[str, Any], *, strict: bool = True) -> Self:
-        """Resolve each option: what the caller gave, then the recipe, then the default."""
-        recipe = inline_recipe(given.get("recipe"))
-        if recipe is None:
-            return super().parse(given, strict=strict)
-        learned = {"weights": recipe.weights, "correlation": recipe.correlation}
-        stored = recipe.options.given() | {
-            name: value
-            for name, value in learned.items()
-            if value is not None and name in cls.model_fields
-        }
-        stored.setdefault("levels", recipe.options.levels)
-        own = {name: value for name, value in given.items() if value is not None}
-        options = super().parse(stored | own | {"recipe": recipe}, strict=strict)
-        if recipe.calibration or recipe.level_weights:
-            for name in _SHAPING.intersection(own):
-                fitted, asked = (
-                    stored.get(name, getattr(recipe.options, name)),
-                    getattr(options, name),
-                )
-                if (sorted(fitted) != sorted(asked)) if name == "levels" else fitted != asked:
-                    found = "it differs from what the recipe was fitted with, and would void it"
-                    fix = "Leave it out, or fit again with it"
-                    raise PoolcastError.of(Code.RECIPE_CONFLICT, Option(name), found, fix)
-        return options
-
-    @property
-    def learned(self) -> Recipe | None:
-        return inline_recipe(self.recipe)
-
-
-def inline_recipe(given: Any) -> Recipe | None:
-    """A door looks up a recipe's name before the options are parsed."""
-    return given if given is None or isinstance(given, Recipe) else Recipe.of(given)
-
-
-class Correlated(Combining):
+class Totalling(Options):
     correlation: Annotated[float, Field(ge=0, le=1)] = 0.2
     """Between steps, when they are totalled: 0 is independent, 1 adds the quantiles up."""
 
 
-class Totalling(Correlated):
+class Total(Options):
     total: bool = False
     """For members with steps: also combine their totals over all the steps."""

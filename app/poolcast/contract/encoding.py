@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from poolcast.contract.messages import Member
+from poolcast.contract.options import plain
 from poolcast.contract.recipe import Recipe
 
 Members = Sequence[Member | Mapping[str, Any]] | Mapping[str, Any] | Any
@@ -44,9 +45,14 @@ _ENCODER = msgspec.json.Encoder(enc_hook=_plain)
 
 def encode(fields: Mapping[str, Any]) -> bytes:
     """JSON for a request or an item of a batch."""
-    # NaN would be written as null, which asks for the default: unknown stock would count as none.
-    unknown = [name for name, value in fields.items() if _is_not_finite(value)]
-    return _ENCODER.encode({**fields, **dict.fromkeys(unknown, 1e308)} if unknown else fields)
+    fields = dict(fields)
+    for name, value in fields.items():
+        if name == "weights":
+            fields[name] = plain(name, value)
+        elif _is_not_finite(value):
+            # msgspec would write null, which asks for the default: unknown stock would be none.
+            fields[name] = msgspec.Raw(b"NaN")
+    return _ENCODER.encode(fields)
 
 
 def _is_not_finite(value: Any) -> bool:

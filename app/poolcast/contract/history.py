@@ -1,6 +1,5 @@
 """The options of evaluating and fitting, which both learn from past forecasts and actuals."""
 
-from collections.abc import Mapping
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
@@ -8,13 +7,9 @@ from msgspec import Raw, Struct
 from pydantic import BeforeValidator, Field, model_validator
 
 from poolcast.contract.codes import Code
-from poolcast.contract.combining import inline_recipe
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.messages import about
-from poolcast.contract.options import WHOLE, Name, Number, Pooling, at_odds, whole
-from poolcast.contract.orders import Policy
-from poolcast.contract.recipe import Recipe
-from poolcast.contract.tables import Reading, Timeline
+from poolcast.contract.options import WHOLE, Name, Number, Options, at_odds, whole
 from poolcast.contract.wording import Option, Words
 
 
@@ -55,28 +50,17 @@ class RawPastRows(Struct, forbid_unknown_fields=True):
     actuals: Raw
 
 
-class Past(Timeline, Reading, Pooling):
+class Matching(Options):
+    """How actuals are matched to forecasts."""
+
     series_column: list[Name] | None = None
     """The columns that name a series. Default: the keys that the actuals also have."""
 
     actual_column: Name | None = None
     """The actuals' values. Default: actual, observed, y, value, demand or sales."""
 
-    def pooling(self) -> dict[str, Any]:
-        """The options for combining that the caller set."""
-        return {name: value for name, value in self.given().items() if name in Pooling.model_fields}
 
-
-class Evaluating(Policy, Past):
-    review_period: Positive = 1
-    """Steps until the next order in the replay. Default: the spacing of the origins."""
-
-    correlation: Annotated[float, Field(ge=0, le=1)] = 0.2
-    """Between steps, in the replay of orders."""
-
-    recipe: Name | Recipe | None = None
-    """A recipe to score beside the members and the methods."""
-
+class Scoring(Options):
     after: Moment | None = None
     """Score only dates after this one, such as a recipe's last date."""
 
@@ -113,10 +97,6 @@ class Evaluating(Policy, Past):
     gate: Name | None = None
     """A forecaster that must win. If it does not, the command exits with 1."""
 
-    @classmethod
-    def parse(cls, given: Mapping[str, Any], *, strict: bool = True) -> Self:
-        return super().parse({**given, "recipe": inline_recipe(given.get("recipe"))}, strict=strict)
-
     @model_validator(mode="after")
     def _decidable(self) -> Self:
         if self.normal_range and self.normal_range[0] > self.normal_range[1]:
@@ -128,7 +108,7 @@ class Evaluating(Policy, Past):
         return self
 
 
-class Fitting(Past):
+class Learning(Options):
     weighting: Literal["auto", "equal", "overall", "per_level"] = "auto"
     """The weights to learn. auto lets validation choose."""
 
@@ -152,15 +132,6 @@ class Fitting(Past):
 
     @model_validator(mode="after")
     def _compatible(self) -> Self:
-        if self.weighting == "per_level" and self.method not in (None, "quantile_mean"):
-            raise at_odds(
-                "weights per level need quantile_mean", Words("Leave {} out", Option("method"))
-            )
-        if self.weights is not None and self.weighting != "auto":
-            raise at_odds(
-                Words("both {} and {} are given", Option("weights"), Option("weighting")),
-                "Give one or the other",
-            )
         if self.calibrate_by and self.calibration == "none":
             raise at_odds(
                 Words("{} is given with {}", Option("calibrate_by"), Option("calibration", "none")),

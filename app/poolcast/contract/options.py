@@ -1,6 +1,6 @@
-"""Options, declared once. Request schemas, query parameters and flags are made from these."""
+"""What all options share. Request schemas, query parameters and flags are made from them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -10,14 +10,13 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
-    model_validator,
 )
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import MAX_FAULTS, Fault, PoolcastError, quote, suggest
-from poolcast.contract.levels import DECILES, canonical, distinct
+from poolcast.contract.levels import canonical, distinct
 from poolcast.contract.wording import Option, Text, Words
 
 LARGEST_VALUE = 1e100  # sums and squares of such values cannot overflow
@@ -52,6 +51,10 @@ def at_odds(found: Text, fix: Text) -> PoolcastError:
     return PoolcastError.of(Code.INVALID_OPTION, "options", found, fix)
 
 
+def unknown(name: str, known: Iterable[str]) -> Fault:
+    return Fault(Code.UNKNOWN_FIELD, quote(name), "no such option", suggest(name, known))
+
+
 def description_of(field: FieldInfo) -> str:
     """An option in words, with its default."""
     text, default = " ".join((field.description or "").split()), field.default
@@ -84,15 +87,15 @@ class Options(BaseModel):
     )
 
     @classmethod
-    def parse(cls, given: Mapping[str, Any], *, strict: bool = True) -> Self:
+    def parse(cls, given: Mapping[str, Any]) -> Self:
         """Validate a caller's options. One that is ``None`` keeps its default."""
         values = {
-            name: _plain(value)
+            name: plain(name, value)
             for name, value in given.items()
             if value is not None or name not in cls.model_fields
         }
         try:
-            return cls.model_validate(values, strict=strict)
+            return cls.model_validate(values)
         except ValidationError as error:
             raise cls.refusal(error) from None
 
@@ -108,8 +111,7 @@ class Options(BaseModel):
         option, *inside = error["loc"] or ("options",)
         path = "".join(f"[{at if isinstance(at, int) else quote(at)}]" for at in inside)
         if option not in cls.model_fields and error["loc"]:
-            fix = suggest(str(option), cls.model_fields)
-            return Fault(Code.UNKNOWN_FIELD, quote(option), "no such option", fix)
+            return unknown(str(option), cls.model_fields)
         raised = error.get("ctx", {}).get("error")
         if isinstance(raised, PoolcastError):
             return raised.faults[0]
@@ -130,71 +132,12 @@ class Options(BaseModel):
         return {name: getattr(self, name) for name in self.model_fields_set}
 
 
-def _plain(value: Any) -> Any:
+def plain(name: str, value: Any) -> Any:
     """Turn the arrays, NumPy scalars and tuples of Python callers into what JSON would hold."""
+    if name == "weights" and hasattr(value, "items"):  # a pandas Series too
+        return {str(member): plain("", weight) for member, weight in value.items()}
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, tuple | list | range):
         return [item.tolist() if hasattr(item, "tolist") else item for item in value]
     return value
-
-
-class Pooling(Options):
-    """How members are screened and combined."""
-
-    method: Method | None = None
-    """How to combine. Default: guarded_pool on evenly spaced levels such as 0.1 … 0.9, else
-    mixture; for orders, mixture."""
-
-    levels: Annotated[Levels, Field(min_length=2)] = list(DECILES)
-    """The members' levels, inside (0, 1), in the order of their quantiles. A table gives its own;
-    there this picks among them."""
-
-    weights: dict[Name, Amount] | None = None
-    """A weight for every member by name, renormalised over those present. 0 excludes a member.
-    Default: equal."""
-
-    expected_members: list[Name] | None = None
-    """Who should take part. One that is absent is reported as missing; a stranger is an error."""
-
-    min_members: Annotated[int, Field(ge=1, le=1_000_000), WHOLE] = 2
-    """Fewest usable members that make a forecast. With 1, a lone member comes back unchanged."""
-
-    on_invalid: Literal["reject", "exclude"] = "reject"
-    """What an invalid member does: reject the forecast, or exclude the member and report it."""
-
-    crossing: Literal["invalid", "sort", "isotonic"] = "invalid"
-    """Quantiles that fall: invalid, or repaired by sort or isotonic regression and reported."""
-
-    lower_bound: Number | None = None
-    """Smallest possible value, such as 0 for demand. Members and tails are clipped to it."""
-
-    upper_bound: Number | None = None
-    """Largest possible value. Members and tails are clipped to it."""
-
-    tolerance: Amount = 0
-    """Medians this close agree. Use 1 for whole units."""
-
-    temperature: Annotated[float, Field(ge=1e-100, le=LARGEST_VALUE)] = 0.5
-    """For iqr_weighted: the softmax temperature. Higher is closer to equal weights."""
-
-    max_weight: Annotated[float, Field(gt=0, le=1)] = 0.4
-    """For iqr_weighted: the most that narrowness may earn one member (1/n if that is more)."""
-
-    unit_free: bool = False
-    """For iqr_weighted: divide widths by their mean first, so that the unit does not matter."""
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        lower, upper = self.lower_bound, self.upper_bound
-        if lower is not None and upper is not None and lower > upper:
-            found = Words(
-                "{} is above {}", Option("lower_bound", lower), Option("upper_bound", upper)
-            )
-            raise at_odds(found, "Swap or correct them")
-        if self.weights is not None and not any(self.weights.values()):
-            raise at_odds(
-                "no member has a positive weight",
-                Words("Give one, or leave {} out", Option("weights")),
-            )
-        return self

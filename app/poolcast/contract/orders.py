@@ -6,7 +6,6 @@ import msgspec
 from msgspec import Struct
 from pydantic import Field, model_validator
 
-from poolcast.contract.combining import Correlated
 from poolcast.contract.levels import SMALLEST_LEVEL, canonical
 from poolcast.contract.messages import (
     Agreement,
@@ -25,7 +24,6 @@ from poolcast.contract.options import (
     WHOLE,
     Amount,
     Level,
-    Method,
     Name,
     Number,
     Options,
@@ -35,7 +33,7 @@ from poolcast.contract.wording import Option, Words
 
 Steps = Annotated[int, Field(ge=0, le=1_000_000), WHOLE]
 Cost = Annotated[float, Field(gt=0, le=LARGEST_VALUE)]
-_COSTS = {"shortage_cost", "leftover_cost"}
+COSTS = {"shortage_cost", "leftover_cost"}
 
 
 class Policy(Options):
@@ -74,7 +72,7 @@ class Policy(Options):
 
     @model_validator(mode="after")
     def _workable(self) -> Self:
-        costs = _COSTS & self.model_fields_set
+        costs = COSTS & self.model_fields_set
         if costs and "service_level" in self.model_fields_set:
             raise at_odds(
                 Words("both {} and costs are given", Option("service_level")),
@@ -110,39 +108,11 @@ class Policy(Options):
     def position(self) -> float:
         return self.on_hand + self.on_order - self.backorders
 
-    def for_item(self, own: dict[str, Any], *, strict: bool = True) -> "Policy":
-        """An item's own terms over these. Its costs displace a service level, and conversely."""
-        own = {name: value for name, value in own.items() if value is not None}
-        if not own:
-            return self
-        displaced = (
-            _COSTS if "service_level" in own else {"service_level"} if _COSTS & set(own) else ()
-        )
-        defaults = {
-            name: getattr(self, name)
-            for name in self.model_fields_set
-            if name in POLICY_FIELDS and name not in displaced
-        }
-        return Policy.parse(defaults | own, strict=strict)
-
 
 POLICY_FIELDS = tuple(Policy.model_fields)
 
 
-class DemandOptions(Correlated):
-    """Combining, with the defaults that suit demand in whole units."""
-
-    method: Method | None = "mixture"
-    """How to combine the members' totals."""
-
-    lower_bound: Number | None = 0
-    """Smallest possible demand in a step. Members and tails are clipped to it."""
-
-    tolerance: Amount = 1
-    """Medians this close agree."""
-
-
-class Ordering(Policy, DemandOptions):
+class Scenarios(Options):
     scenarios: (
         Annotated[list[Number], Field(max_length=50)]
         | Annotated[dict[Name, Number], Field(max_length=50)]
@@ -150,7 +120,7 @@ class Ordering(Policy, DemandOptions):
     ) = None
     """Demands over the cover to try the order against, as a list or by name."""
 
-    def named_scenarios(self) -> dict[str, float]:
+    def named(self) -> dict[str, float]:
         if isinstance(self.scenarios, dict):
             return self.scenarios
         return {f"{demand:.15g}": demand for demand in self.scenarios or ()}
@@ -163,13 +133,6 @@ Item: Any = msgspec.defstruct(
     namespace={"__doc__": "A forecast, with those terms that differ from the batch's."},
     module=__name__,
 )
-
-
-def policy_of(forecast: Forecast, defaults: Policy) -> Policy:
-    """Only an item of a batch has terms of its own."""
-    if not isinstance(forecast, Item):
-        return defaults
-    return defaults.for_item({name: getattr(forecast, name) for name in POLICY_FIELDS})
 
 
 Units = int | float

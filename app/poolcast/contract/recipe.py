@@ -9,8 +9,9 @@ import msgspec
 from pydantic import Field, model_validator
 
 from poolcast.contract.codes import Code
+from poolcast.contract.combining import Pooling, Screening
 from poolcast.contract.errors import PoolcastError, quote
-from poolcast.contract.options import WHOLE, Amount, Integer, Levels, Name, Options, Pooling, whole
+from poolcast.contract.options import WHOLE, Amount, Integer, Levels, Name, Options, whole
 from poolcast.contract.wording import as_plain
 
 FORMAT_VERSION = 1
@@ -103,6 +104,10 @@ class Validation(Options):
     """Every candidate, best first."""
 
 
+class RecipeOptions(Screening, Pooling):
+    """How members are screened and combined."""
+
+
 class Recipe(Options):
     """Options, weights, calibration and correlation, as `poolcast fit` writes them."""
 
@@ -112,7 +117,7 @@ class Recipe(Options):
     name: Name | None = None
     """What answers call it. A recipe that is read from a file goes by the file's name."""
 
-    options: Pooling
+    options: RecipeOptions
     """The options that it was fitted with."""
 
     weights: dict[Name, Amount] | None = None
@@ -204,3 +209,9 @@ class Recipe(Options):
 
     def save(self, path: str | Path) -> None:
         Path(path).write_bytes(self.to_json())
+
+
+class Learned(Options):
+    recipe: Name | Recipe | None = None
+    """What `poolcast fit` learned: inline, or by name from the service's recipe folder; on the
+    command line, a file."""

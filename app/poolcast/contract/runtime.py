@@ -1,10 +1,8 @@
 """What a door lends to the engine: threads, somewhere to report progress, and limits."""
 
-import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
 
 from poolcast.contract.limits import GROWTH, Limits, exceeded, overgrown
 from poolcast.contract.recipe import Recipe
@@ -37,13 +35,6 @@ class Runtime:
     limits: Limits | None = None
     find_recipe: Callable[[str], Recipe] = Recipe.load
     """The service replaces this, so that a name reaches nothing outside its recipe folder."""
-
-    def with_recipe(self, given: Mapping[str, Any]) -> Mapping[str, Any]:
-        """A caller's options, with the recipe in place of its name."""
-        name = given.get("recipe")
-        if isinstance(name, str | os.PathLike):
-            return {**given, "recipe": self.find_recipe(os.fspath(name))}
-        return given
 
     def quiet(self) -> "Runtime":
         """For a part of the work, whose progress is not that of the whole."""

@@ -2,9 +2,7 @@
 
 from typing import Literal
 
-from poolcast.contract.combining import Combining
 from poolcast.contract.options import Name, Options
-from poolcast.contract.orders import Ordering
 
 
 class Reading(Options):
@@ -23,7 +21,7 @@ class Reading(Options):
     does."""
 
 
-class TableCombining(Reading, Combining):
+class Writing(Options):
     output_layout: Literal["plain", "hubverse"] = "plain"
     """plain has a row for each forecast, with its report. hubverse has a row for each quantile, as
     a hub accepts it, and leaves out forecasts that failed."""
@@ -41,7 +39,3 @@ class Timeline(Options):
 
     date_column: Name | None = None
     """The period that it is for. Default: date, ds, timestamp or target_end_date."""
-
-
-class TableOrdering(Timeline, Reading, Ordering):
-    pass

@@ -3,15 +3,20 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from types import UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from pydantic.fields import FieldInfo
 
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
-from poolcast.contract.options import Options, description_of
+from poolcast.contract.options import description_of
+from poolcast.contract.resolving import Accepted
 from poolcast.contract.wording import Option
 
-AnyOptions = TypeVar("AnyOptions", bound=Options)
+_TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True)
+_TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "off", "0"), False)
 
 
 _TYPES = {
@@ -24,13 +29,10 @@ _TYPES = {
 }
 
 
-def shape_of(model: type[Options], name: str) -> dict[str, Any]:
+def shape_of(field: FieldInfo) -> dict[str, Any]:
     """One option in the terms of JSON Schema. A whole schema would slow every command's start."""
-    field = model.model_fields[name]
-    return _shape(field.annotation) | {
-        "description": description_of(field),
-        "default": field.default,
-    }
+    about = {"description": description_of(field), "default": field.default}
+    return _shape(field.annotation) | about
 
 
 def _shape(annotation: Any) -> dict[str, Any]:
@@ -45,18 +47,17 @@ def _shape(annotation: Any) -> dict[str, Any]:
     return {"type": _TYPES.get(origin or annotation), **items}
 
 
-def from_text(model: type[AnyOptions], given: Mapping[str, Any]) -> AnyOptions:
-    """Parse options whose lists are written ``0.1,0.9`` and whose mappings ``A=2,B=1``.
+def from_text(accepted: Accepted, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The values of options whose lists are written ``0.1,0.9`` and whose mappings ``A=2,B=1``.
 
-    Either may also be JSON, which can hold any name.
+    Either may also be JSON, which can hold any name. Text that fits no type is left as it is, for
+    ``resolve`` to refuse.
     """
-    values = {
-        name: _split(name, text, shape_of(model, name))
-        if isinstance(text, str) and name in model.model_fields
-        else text
-        for name, text in given.items()
-    }
-    return model.parse(values, strict=False)
+    values = dict(given)
+    for name, text in given.items():
+        if isinstance(text, str) and name in accepted.fields:
+            values[name] = _split(name, text, shape_of(accepted.fields[name]))
+    return values
 
 
 def _split(name: str, text: str, shape: dict[str, Any]) -> Any:
@@ -75,11 +76,10 @@ def _split(name: str, text: str, shape: dict[str, Any]) -> Any:
             fix = "Write NAME=NUMBER once for each name, as in A=2,B=1"
             raise PoolcastError.of(Code.INVALID_OPTION, Option(name), f"got {quote(text)}", fix)
         return numbers
-    if kind in ("number", "integer") and "_" in text:  # Python would read 1_0 as 10
-        raise PoolcastError.of(
-            Code.INVALID_OPTION, Option(name), f"got {quote(text)}", "Write digits"
-        )
-    return text
+    if kind in ("number", "integer") and "_" not in text:  # Python would read 1_0 as 10
+        with suppress(ValueError):
+            return float(text)
+    return _TRUTHS.get(text.lower(), text) if kind == "boolean" else text
 
 
 def as_json(text: str) -> list[Any] | dict[str, Any] | None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from poolcast.contract.evaluation import Consumed
-from poolcast.contract.history import Evaluating
+from poolcast.contract.history import Scoring
 from poolcast.evaluation.comparison import Losses
 from poolcast.evaluation.history import History
 from poolcast.evaluation.scores import ratio
@@ -18,7 +18,7 @@ def _runs(*keys: Ints) -> tuple[Ints, Ints]:
 
 
 class Consumer:
-    def __init__(self, history: History, scored: Flags, options: Evaluating) -> None:
+    def __init__(self, history: History, scored: Flags, options: Scoring) -> None:
         self._options = options
         series, origin, period = history.series.index, history.origin, history.period
         if options.stitch == "latest" and (stride := history.stride()):

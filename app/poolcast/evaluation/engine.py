@@ -6,10 +6,9 @@ import numpy as np
 
 from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
-from poolcast.contract.combining import inline_recipe
 from poolcast.contract.errors import PoolcastError, quote, suggest
 from poolcast.contract.evaluation import Evaluation, Forecaster
-from poolcast.contract.history import Evaluating
+from poolcast.contract.resolving import Resolved
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option, Words
 from poolcast.evaluation.comparison import BASELINE
@@ -34,23 +33,24 @@ class Evaluated(NamedTuple):
 
 
 def evaluate_history(
-    history: History, options: Evaluating, runtime: Runtime, tally: Tally
+    history: History, options: Resolved, runtime: Runtime, tally: Tally
 ) -> Evaluated:
+    scoring = options.scoring
     history, actual = _choose_forecasts(history, options)
-    field = Field(history, options.pooling(), inline_recipe(options.recipe), runtime.quiet(), tally)
+    field = Field(history, options.combining(), options.recipe, runtime.quiet(), tally)
     names = [*history.forecasts.names, *field.methods, *[field.recipe_name] * bool(field.recipe)]
-    _require_among("gate", options.gate, names)
-    _require_among("baseline", options.baseline, names[: len(field.members)])
+    _require_among("gate", scoring.gate, names)
+    _require_among("baseline", scoring.baseline, names[: len(field.members)])
 
-    naive = seasonal_naive(history, options.season_length, field.plan.grid)
-    sheet = Scoresheet(history, actual, naive.scale, field.pool, options)
+    naive = seasonal_naive(history, scoring.season_length, field.plan.grid)
+    sheet = Scoresheet(history, actual, naive.scale, field.pool, scoring)
     groups = sum(len(each.names) for each in sheet.breakdowns.values())
     cells = len(names) * len(history.levels) * groups
     runtime.check("max_values", _VALUES_PER_CELL * cells, "the size of the report")
     reference = naive.quantiles
-    if options.baseline:
-        reference = field.members[names.index(options.baseline)]
-    title = options.baseline or f"seasonal naive from the actuals, season {options.season_length}"
+    if scoring.baseline:
+        reference = field.members[names.index(scoring.baseline)]
+    title = scoring.baseline or f"seasonal naive from the actuals, season {scoring.season_length}"
     baseline = sheet.score(Entrant(title, "baseline", reference), BASELINE)
     results: dict[str, Forecaster] = {}
     for i, entrant in enumerate(field.entrants()):
@@ -67,26 +67,26 @@ def evaluate_history(
         for name, targets in replayer.targets(field, options).items():
             results[name].orders = replayer.replay(name, targets)
         metrics |= replayer.metrics
-    if options.decide_by not in metrics:
+    if scoring.decide_by not in metrics:
         fix = Words(
             "Give a {} and {} that the steps cover", Option("lead_time"), Option("review_period")
         )
         raise PoolcastError.of(
             Code.TOO_FEW_STEPS, Option("decide_by"), "no order can be replayed", fix
         )
-    deciding = metrics[options.decide_by]
-    clusters, best = deciding.clusters(options.resample), deciding.best()
+    deciding = metrics[scoring.decide_by]
+    clusters, best = deciding.clusters(scoring.resample), deciding.best()
     for rank, name in enumerate(deciding.ranking(), start=1):
         results[name].rank = rank
         results[name].from_best = deciding.difference(name, best, clusters) if best else None
     # Unless asked for, these only repeat nmae, and are not worth hearing again in the verdict.
-    repeats = {"mae"} | (set() if options.stitch or options.block > 1 else {"consumed_nmae"})
+    repeats = {"mae"} | (set() if scoring.stitch or scoring.block > 1 else {"consumed_nmae"})
     compared = {
-        name: each for name, each in metrics.items() if name not in repeats - {options.decide_by}
+        name: each for name, each in metrics.items() if name not in repeats - {scoring.decide_by}
     }
     ranked = sorted(results.values(), key=lambda each: each.rank or len(names) + 1)
     report = Evaluation(
-        verdict=decide(compared, options.decide_by, clusters, options.gate),
+        verdict=decide(compared, scoring.decide_by, clusters, scoring.gate),
         forecasters=ranked,
         baseline=baseline,
         counts=_counts(history, actual),
@@ -97,21 +97,22 @@ def evaluate_history(
     return Evaluated(report, history, sheet.anchors)
 
 
-def _choose_forecasts(history: History, options: Evaluating) -> tuple[History, Floats]:
+def _choose_forecasts(history: History, options: Resolved) -> tuple[History, Floats]:
     """The forecasts to look at, and the actual of each that is to be scored."""
-    if options.after:
-        history = history.only(history.moment > history.moment_of(options.after, Option("after")))
+    scoring = options.scoring
+    if scoring.after:
+        history = history.only(history.moment > history.moment_of(scoring.after, Option("after")))
     actual = history.actual
-    if options.steps:
-        actual[~np.isin(history.step, options.steps)] = np.nan
+    if scoring.steps:
+        actual[~np.isin(history.step, scoring.steps)] = np.nan
     if np.isnan(actual).all():
         found, fix = (
             "none of the chosen forecasts has an actual",
             Words("Check {} and {}", Option("after"), Option("steps")),
         )
         raise PoolcastError.of(Code.NO_ACTUALS, "forecasts", found, fix)
-    recipe = inline_recipe(options.recipe)
-    if recipe and recipe.fitted_on and not options.allow_fitted_dates:
+    recipe = options.recipe
+    if recipe and recipe.fitted_on and not scoring.allow_fitted_dates:
         last = recipe.fitted_on.last_date
         scored = history.moment[~np.isnan(actual)]
         if seen := np.count_nonzero(scored <= history.moment_of(last, "recipe")):

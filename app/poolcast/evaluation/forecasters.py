@@ -11,12 +11,12 @@ from poolcast.combining.plan import Plan
 from poolcast.combining.screening import screen
 from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
-from poolcast.contract.combining import Combining
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.evaluation import Participation
 from poolcast.contract.levels import evenly_spaced
 from poolcast.contract.options import NEED_EVEN_LEVELS, Method
 from poolcast.contract.recipe import Recipe
+from poolcast.contract.resolving import COMBINE, Accepted, resolve
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option, Words
 from poolcast.data import status
@@ -68,7 +68,7 @@ class Field:
         self.plan = self.plan_for(given.get("method"))
         self.pool = combine_forecasts(history.forecasts, self.plan, runtime)
         # A member is scored whatever weight it has in the pool.
-        unweighted = Plan(self.plan.options.model_copy(update={"weights": None}))
+        unweighted = Plan(self.plan.options.changed(weights=None))
         self.members = screened_members(history.forecasts, unweighted, runtime)
         # A member may be called anything, so it is the others that give way.
         taken = set(history.forecasts.names)
@@ -79,9 +79,9 @@ class Field:
         )
 
     def plan_for(self, method: Method | None, **defaults: Any) -> Plan:
-        return Plan(Combining.parse(defaults | self._given | {"method": method}))
+        return Plan(resolve(COMBINE, defaults | self._given | {"method": method}))
 
-    def recipe_plan(self, model: type[Combining] = Combining, **others: Any) -> Plan:
+    def recipe_plan(self, accepted: Accepted = COMBINE, **others: Any) -> Plan:
         assert self.recipe
         if sorted(self.recipe.options.levels) != self._history.levels:
             found, fix = (
@@ -90,7 +90,9 @@ class Field:
             )
             raise PoolcastError.of(Code.RECIPE_CONFLICT, Option("recipe"), found, fix)
         own = {name: self._given.get(name) for name in _BESIDE_A_RECIPE} | others
-        return Plan(model.parse(own | {"recipe": self.recipe, "levels": self._history.levels}))
+        return Plan(
+            resolve(accepted, own | {"recipe": self.recipe, "levels": self._history.levels})
+        )
 
     def entrants(self) -> Iterator[Entrant]:
         """One at a time, so that only one's quantiles are held."""
@@ -118,7 +120,7 @@ class Field:
         absent = history.forecasts.status.copy()
         absent[:, member] = status.MISSING
         rest = Forecasts(history.forecasts.names, history.forecasts.values, absent)
-        lenient = Plan(self.plan.options.model_copy(update={"min_members": 1}))
+        lenient = Plan(self.plan.options.changed(min_members=1))
         pools = (self.pool.quantiles, combine_forecasts(rest, lenient, self._runtime).quantiles)
         side_by_side = np.stack([each.T for each in pools], axis=1)
         loss = pinball(side_by_side, actual, self.plan.grid.levels).loss

@@ -7,8 +7,8 @@ import numpy as np
 from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
 from poolcast.contract.evaluation import Replay
-from poolcast.contract.history import Evaluating
-from poolcast.contract.orders import POLICY_FIELDS, DemandOptions, Policy
+from poolcast.contract.orders import Policy
+from poolcast.contract.resolving import ORDER, Resolved, policy_for
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option, Words
 from poolcast.evaluation.comparison import Losses
@@ -26,17 +26,19 @@ _MOST_UNASKED_TOTALS = 50_000  # about five seconds' work
 
 
 def plan_replay(
-    history: History, options: Evaluating, runtime: Runtime, tally: Tally
+    history: History, options: Resolved, runtime: Runtime, tally: Tally
 ) -> "Replayer | None":
     """Settle the policy, and note what will be replayed or why nothing will."""
-    review = options.given().get("review_period") or history.stride() or int(history.step.max())
-    policy = options.for_item({"review_period": review})
+    review = (
+        options.policy.given().get("review_period") or history.stride() or int(history.step.max())
+    )
+    policy = policy_for({"review_period": review}, options.policy)
     runs = history.runs(policy.cover)
     if not len(runs):
         tally.note(f"orders were not replayed: no origin has the {policy.cover} steps of the cover")
         return None
     replayer = Replayer(history, runs, policy, runtime)
-    asked = options.model_fields_set & set(POLICY_FIELDS) or options.decide_by in replayer.metrics
+    asked = options.policy.given() or options.scoring.decide_by in replayer.metrics
     if not asked and len(runs) * len(history.forecasts.names) > _MOST_UNASKED_TOTALS:
         tally.note(
             Words(
@@ -61,15 +63,15 @@ class Replayer:
         ]
         self.metrics = {name: Losses(series, origin) for name in ("cost", "units_short")}
 
-    def targets(self, field: Field, options: Evaluating) -> dict[str, Floats]:
+    def targets(self, field: Field, options: Resolved) -> dict[str, Floats]:
         """Each forecaster's stock to order up to, NaN where it has none."""
         plans = {name: field.plan_for(each, lower_bound=0) for name, each in field.methods.items()}
-        own, pooled = self._plain_targets(plans, options.correlation)
+        own, pooled = self._plain_targets(plans, options.totalling.correlation)
         targets = dict(zip(self._history.forecasts.names, own, strict=False))
         targets |= zip(plans, pooled, strict=True)
         if field.recipe:
-            given = options.given().get("correlation")
-            plan = field.recipe_plan(DemandOptions, correlation=given)
+            given = options.totalling.given().get("correlation")
+            plan = field.recipe_plan(ORDER, correlation=given)
             targets[field.recipe_name] = self._recipe_targets(plan)
         return targets
 
@@ -101,8 +103,7 @@ class Replayer:
         return map_blocks(work, items, lanes, runtime)
 
     def _recipe_targets(self, plan: Plan) -> Floats:
-        assert isinstance(plan.options, DemandOptions)
-        correlation = plan.options.correlation
+        correlation = plan.options.totalling.correlation
         steps = self._history.grouped_for(plan).take(self._runs.ravel())
         terms = Terms.of([self._policy] * len(self._runs))
         orders = order_items(steps, self._policy.cover, terms, plan, correlation, self._runtime)

@@ -5,7 +5,7 @@ import numpy as np
 from poolcast.combining.disagreement import KINDS
 from poolcast.combining.engine import Combined
 from poolcast.contract.evaluation import Forecaster, Relative
-from poolcast.contract.history import Evaluating
+from poolcast.contract.history import Scoring
 from poolcast.evaluation.comparison import BASELINE, Losses
 from poolcast.evaluation.consumed import Consumer
 from poolcast.evaluation.coverage import Outcomes, slices
@@ -20,7 +20,7 @@ _FIFTHS = ["1 (smallest)", "2", "3", "4", "5 (largest)", "not combined"]
 
 class Scoresheet:
     def __init__(
-        self, history: History, actual: Floats, scale: Floats, pool: Combined, options: Evaluating
+        self, history: History, actual: Floats, scale: Floats, pool: Combined, options: Scoring
     ) -> None:
         self._actual, self._scale, self._plan = actual, scale, pool.report.plan
         self.consumer = Consumer(history, ~np.isnan(actual), options)

@@ -10,10 +10,9 @@ import numpy as np
 from poolcast.combining.calibration import Calibrator
 from poolcast.combining.engine import combine_forecasts
 from poolcast.combining.plan import Plan
-from poolcast.contract.combining import Combining
-from poolcast.contract.history import Fitting
-from poolcast.contract.options import Method, Pooling
-from poolcast.contract.recipe import Calibration, Recipe, Scale
+from poolcast.contract.options import Method
+from poolcast.contract.recipe import Calibration, Recipe, RecipeOptions, Scale
+from poolcast.contract.resolving import COMBINE, Resolved, resolve
 from poolcast.contract.runtime import Runtime
 from poolcast.data.forecasts import Forecasts
 from poolcast.distributions.curve import Grid
@@ -52,14 +51,15 @@ class Candidate(NamedTuple):
         return pool + bool(self.scale) + bool(self.by) + self.whole_units
 
 
-def candidates(history: History, options: Fitting, *, can_multiply: bool) -> Iterator[Candidate]:
+def candidates(history: History, resolved: Resolved, *, can_multiply: bool) -> Iterator[Candidate]:
     """Everything that the options leave open, the plainest first."""
+    options, pooling = resolved.learning, resolved.pooling
     several = len(history.forecasts.names) > 1
     every = methods_for(history.levels)
-    methods = [options.method] if options.method else every if several else every[:1]
-    weighable: list[Method] = [options.method] if options.method else ["quantile_mean", "mixture"]
+    methods = [pooling.method] if pooling.method else every if several else every[:1]
+    weighable: list[Method] = [pooling.method] if pooling.method else ["quantile_mean", "mixture"]
     pools = [Pool(method, "equal") for method in methods]
-    if (several and options.weights is None) or options.weighting != "auto":
+    if (several and pooling.weights is None) or options.weighting != "auto":
         pools += [Pool(method, "overall") for method in weighable]
         pools += [Pool(method, "per_level") for method in weighable if method == "quantile_mean"]
     pools = [pool for pool in pools if options.weighting in ("auto", pool.weighting)]
@@ -87,7 +87,7 @@ class Learner:
 
     def __init__(self, history: History, given: dict[str, Any], runtime: Runtime) -> None:
         self.history, self._given, self._runtime = history, given, runtime
-        self.plan = Plan(Combining.parse(given))
+        self.plan = Plan(resolve(COMBINE, given))
         self._actual = history.actual
 
     @cached_property
@@ -123,7 +123,7 @@ class Learner:
         elif pool.weighting == "per_level":
             weights = dict(zip(names, self._per_level.mean(axis=1).tolist(), strict=True))
             level_weights = dict(zip(names, self._per_level.clip(1e-12, 1).tolist(), strict=True))
-        options = Pooling.parse(given | {"method": pool.method})
+        options = RecipeOptions.parse(given | {"method": pool.method})
         return Recipe(
             format_version=1, options=options, weights=weights, level_weights=level_weights
         )
@@ -131,7 +131,7 @@ class Learner:
     def pooled(
         self, recipe: Recipe, forecasts: Forecasts, levels: list[float] | None = None
     ) -> Floats:
-        plan = Plan(Combining.parse({"recipe": recipe, "output_levels": levels}))
+        plan = Plan(resolve(COMBINE, {"recipe": recipe, "output_levels": levels}))
         return combine_forecasts(forecasts, plan, self._runtime).quantiles
 
     def can_calibrate(self) -> bool:

@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from poolcast.combining.plan import Plan
-from poolcast.contract.combining import Combining
 from poolcast.contract.recipe import Recipe
+from poolcast.contract.resolving import COMBINE, resolve
 from poolcast.contract.runtime import Runtime
 from poolcast.evaluation.history import History
 from poolcast.ordering.engine import total_forecasts
@@ -26,7 +26,7 @@ def fit_correlation(history: History, recipe: Recipe, cover: int, runtime: Runti
     if len(runs) < FEWEST_TOTALS:
         return None
     runs = np.random.default_rng(0).permutation(runs)[:_MOST_TOTALS]
-    plan = Plan(Combining.parse({"recipe": recipe, "output_levels": _LEVELS}))
+    plan = Plan(resolve(COMBINE, {"recipe": recipe, "output_levels": _LEVELS}))
     steps, totals = history.grouped_for(plan).take(runs.ravel()), history.actual[runs].sum(axis=1)
 
     @cache

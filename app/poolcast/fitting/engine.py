@@ -1,4 +1,4 @@
-"""Fitting a recipe to a history."""
+"""Learning a recipe to a history."""
 
 import numpy as np
 
@@ -6,10 +6,10 @@ from poolcast.combining.engine import combine_forecasts
 from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
-from poolcast.contract.combining import Combining
 from poolcast.contract.errors import PoolcastError, quote_all
-from poolcast.contract.history import Fitting
+from poolcast.contract.history import Learning
 from poolcast.contract.recipe import FittedOn, Recipe
+from poolcast.contract.resolving import COMBINE, Resolved, resolve
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option, Words
 from poolcast.data import status
@@ -21,15 +21,16 @@ from poolcast.fitting.correlation import FEWEST_TOTALS, LONGEST_COVER, fit_corre
 from poolcast.fitting.selection import choose, latest
 
 
-def fit_history(history: History, options: Fitting, runtime: Runtime, tally: Tally) -> Recipe:
-    given = options.pooling() | {"levels": history.levels}
-    history, multipliable = _usable(history, options, Plan(Combining.parse(given)), runtime, tally)
+def fit_history(history: History, resolved: Resolved, runtime: Runtime, tally: Tally) -> Recipe:
+    options = resolved.learning
+    given = resolved.combining() | {"levels": history.levels}
+    history, multipliable = _usable(history, options, Plan(resolve(COMBINE, given)), runtime, tally)
     recent = history.only(
         latest(history.origin, np.ones(len(history.origin), bool), options.window)
     )
     learner = Learner(recent, given, runtime.quiet())
 
-    field = list(candidates(history, options, can_multiply=multipliable))
+    field = list(candidates(history, resolved, can_multiply=multipliable))
     if not learner.can_calibrate() and options.calibration != "none":
         needed = points_needed(history.levels)
         found = f"{len(recent.origin)} forecasts have an actual, and these levels need {needed}"
@@ -75,7 +76,7 @@ def fit_history(history: History, options: Fitting, runtime: Runtime, tally: Tal
 
 
 def _usable(
-    history: History, options: Fitting, plan: Plan, runtime: Runtime, tally: Tally
+    history: History, options: Learning, plan: Plan, runtime: Runtime, tally: Tally
 ) -> tuple[History, bool]:
     """The forecasts that have an actual and can be combined, and whether logs can be taken."""
     known = ~np.isnan(history.actual)

@@ -12,14 +12,15 @@ from poolcast.combining.disagreement import CONSENSUS, KINDS
 from poolcast.combining.engine import Combined, combine_forecasts
 from poolcast.combining.plan import Plan
 from poolcast.contract.codes import Code
-from poolcast.contract.combining import Combining
 from poolcast.contract.errors import MAX_FAULTS, PoolcastError, quote
 from poolcast.contract.messages import Combination
+from poolcast.contract.resolving import COMBINE, Resolved, resolve
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option, Words
 from poolcast.data import status
 from poolcast.data.forecasts import Forecasts
 from poolcast.io.json.answers import combinations
+from poolcast.library.options import with_named_weights
 from poolcast.numerics.kernel import Flags, Floats
 
 
@@ -66,16 +67,8 @@ def combine(
     names = tuple(map(str, range(members) if names is None else names))
     _require(len(names) == members, "names", f"{len(names)} names for {members} members")
     _require(errors in ("raise", "report"), "errors", f"{quote(errors)} is not raise or report")
-    weights: Any = options.get("weights")
-    if hasattr(weights, "items"):  # a pandas Series too
-        options["weights"] = {str(name): weight for name, weight in weights.items()}
-    elif weights is not None:
-        _require(
-            np.shape(weights) == (members,), "weights", f"not one for each of {members} members"
-        )
-        options["weights"] = dict(zip(names, np.asarray(weights).tolist(), strict=True))
-    parsed = Combining.parse(Runtime().with_recipe(options))
-    plan = Plan(parsed) if parsed.recipe else _remembered_plan(parsed.model_dump_json())
+    resolved = resolve(COMBINE, with_named_weights(options, names))
+    plan = Plan(resolved) if resolved.recipe else _remembered_plan(resolved)
     if levels != len(plan.grid.levels):
         found = f"the last axis holds {levels} values for {len(plan.grid.levels)} levels"
         fix = Words(
@@ -99,9 +92,9 @@ def combine(
 
 
 @lru_cache(maxsize=32)
-def _remembered_plan(options: str) -> Plan:
+def _remembered_plan(options: Resolved) -> Plan:
     """For one forecast, making the plan takes longer than following it."""
-    return Plan(Combining.model_validate_json(options))
+    return Plan(options)
 
 
 def _as_array(quantiles: ArrayLike) -> NDArray[Any]:

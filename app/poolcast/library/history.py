@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike
 
 from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
+from poolcast.contract.combining import Pooling
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.evaluation import Evaluation
-from poolcast.contract.history import Evaluating, Fitting
-from poolcast.contract.options import Pooling
 from poolcast.contract.recipe import Recipe
+from poolcast.contract.resolving import EVALUATE, FIT, resolve
 from poolcast.contract.runtime import Runtime
 from poolcast.evaluation.scores import pinball
 from poolcast.library import frames
@@ -26,7 +26,7 @@ def evaluate(forecasts: Any, actuals: Any, **options: Any) -> Evaluation:
     ``combine_table``. The options are those of ``POST /v1/evaluate``.
     """
     tables = frames.sources(forecasts, "forecasts"), frames.source(actuals, "actuals")
-    parsed = Evaluating.parse(Runtime().with_recipe(options))
+    parsed = resolve(EVALUATE, options)
     return evaluate_tables(*tables, parsed, Runtime(), Tally()).report
 
 
@@ -36,7 +36,7 @@ def fit(forecasts: Any, actuals: Any, **options: Any) -> Recipe:
     Pass the result as ``recipe=`` to any other call, or keep it with its ``save(path)``.
     """
     tables = frames.sources(forecasts, "forecasts"), frames.source(actuals, "actuals")
-    return fit_tables(*tables, Fitting.parse(options), Runtime(), Tally())
+    return fit_tables(*tables, resolve(FIT, options), Runtime(), Tally())
 
 
 class Scores(NamedTuple):

@@ -3,8 +3,8 @@
 from typing import Any
 
 from poolcast.combining.tally import Tally
+from poolcast.contract.resolving import COMBINE_TABLE, ORDER_TABLE, resolve
 from poolcast.contract.runtime import Runtime
-from poolcast.contract.tables import TableCombining, TableOrdering
 from poolcast.library import frames
 from poolcast.pipelines.combine_tables import combine_tables
 from poolcast.pipelines.order_tables import order_tables
@@ -24,7 +24,7 @@ def combine_table(forecasts: Any, **options: Any) -> Any:
     >>> combine_table(table, method="quantile_mean").select("sku", "p10", "p90").rows()
     [('007', 2.0, 7.0)]
     """
-    tally, parsed = Tally(), TableCombining.parse(Runtime().with_recipe(options))
+    tally, parsed = Tally(), resolve(COMBINE_TABLE, options)
     result = combine_tables(frames.sources(forecasts, "forecasts"), parsed, Runtime(), tally)
     frames.warn_of_notes(tally)
     return frames.like(forecasts, result)
@@ -36,7 +36,7 @@ def order_table(forecasts: Any, items: Any = None, **options: Any) -> Any:
     ``items`` has a row for each series with its own stock and terms. The options are those of
     ``POST /v1/order/table``, and give the default terms.
     """
-    tally, parsed = Tally(), TableOrdering.parse(Runtime().with_recipe(options))
+    tally, parsed = Tally(), resolve(ORDER_TABLE, options)
     terms = None if items is None else frames.source(items, "items")
     result = order_tables(frames.sources(forecasts, "forecasts"), terms, parsed, Runtime(), tally)
     frames.warn_of_notes(tally)

@@ -87,7 +87,7 @@ def order_items(
     steps: Forecasts, cover: int, terms: Terms, plan: Plan, correlation: float, runtime: Runtime
 ) -> Orders:
     """Order for each run of ``cover`` forecasts."""
-    roster, tolerance = plan.admitted_roster(steps, runtime), plan.options.tolerance
+    roster, tolerance = plan.admitted_roster(steps, runtime), plan.options.pooling.tolerance
 
     def work(part: slice) -> Sequence[NDArray[Any]]:
         rows, own = slice(part.start * cover, part.stop * cover), terms.part(part)

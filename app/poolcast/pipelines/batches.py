@@ -15,7 +15,6 @@ from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.messages import Failure, Forecast, Id, Refusal
-from poolcast.contract.options import Options
 from poolcast.contract.runtime import Runtime
 from poolcast.io.files.unpacking import (
     check_entries,
@@ -25,7 +24,7 @@ from poolcast.io.files.unpacking import (
 )
 from poolcast.io.json.load import Load, load_of, load_of_shape
 from poolcast.io.json.members import Shape, shape_of
-from poolcast.io.json.parsing import RequestReader, decode
+from poolcast.io.json.parsing import Flags, RequestReader, decode
 
 Item = TypeVar("Item", bound=Forecast)
 Answer = TypeVar("Answer")
@@ -71,13 +70,13 @@ def answer_by_shape(
 
 
 def answer_batch(
-    reader: RequestReader[RawBatch, Any, Plan],
+    reader: RequestReader[RawBatch, Plan],
     decoder: Decoder[Item],
     answer: Callable[[Plan, Runtime, Tally, list[Item], Shape], Sequence[Any]],
     body: bytes | bytearray,
     runtime: Runtime,
     tally: Tally,
-    flags: Options | None = None,
+    flags: Flags | None = None,
 ) -> list[bytes]:
     """The JSON of the whole answer, in pieces."""
     check_entries(body, runtime)

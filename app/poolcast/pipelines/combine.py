@@ -10,22 +10,21 @@ from msgspec.json import Decoder
 from poolcast.combining.engine import combine_forecasts
 from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
-from poolcast.contract.combining import Totalling
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.messages import Combination, Forecast, StepCombination
-from poolcast.contract.options import Options
+from poolcast.contract.resolving import COMBINE_STEPS
 from poolcast.contract.runtime import Runtime
 from poolcast.io.json.answers import combinations
 from poolcast.io.json.members import Shape, pack
-from poolcast.io.json.parsing import RequestReader
+from poolcast.io.json.parsing import Flags, RequestReader
 from poolcast.io.json.single import Single
 from poolcast.pipelines.batches import RawBatch, answer_batch
 from poolcast.pipelines.steps import step_combinations
 
 Answer = Combination | StepCombination
 
-ONE = RequestReader(Forecast, Totalling, Plan)
-MANY = RequestReader(RawBatch, Totalling, Plan)
+ONE = RequestReader(Forecast, COMBINE_STEPS, Plan)
+MANY = RequestReader(RawBatch, COMBINE_STEPS, Plan)
 _FORECAST = Decoder(Forecast)
 
 
@@ -52,7 +51,7 @@ def combine_together(
 
 
 def combine_batch(
-    body: bytes | bytearray, runtime: Runtime, tally: Tally, flags: Options | None = None
+    body: bytes | bytearray, runtime: Runtime, tally: Tally, flags: Flags | None = None
 ) -> list[bytes]:
     return answer_batch(MANY, _FORECAST, _answer, body, runtime, tally, flags)
 

@@ -8,8 +8,8 @@ import polars as pl
 from poolcast.combining.engine import Combined, combine_forecasts
 from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
+from poolcast.contract.resolving import Resolved
 from poolcast.contract.runtime import Runtime
-from poolcast.contract.tables import TableCombining
 from poolcast.data.forecasts import Forecasts
 from poolcast.io.files.table import Reader, Source
 from poolcast.io.tables.groups import group_rows
@@ -19,9 +19,9 @@ from poolcast.numerics.kernel import Ints
 
 
 def combine_tables(
-    sources: Sequence[Source], options: TableCombining, runtime: Runtime, tally: Tally
+    sources: Sequence[Source], options: Resolved, runtime: Runtime, tally: Tally
 ) -> pl.DataFrame:
-    reader = Reader(runtime, tally, options.decimal)
+    reader = Reader(runtime, tally, options.reading.decimal)
     panel, plan = read_planned(sources, options, reader)
     runtime.check_size(len(panel.forecasts), 1, plan.most_levels)
     runtime.check_growth(_size_of_result(panel, plan, options), panel.size, "the answer")
@@ -29,10 +29,10 @@ def combine_tables(
     return combine_keyed(panel.keys.frame, groups, options, panel.forecasts, plan, reader)
 
 
-def _size_of_result(panel: Panel, plan: Plan, options: TableCombining) -> float:
+def _size_of_result(panel: Panel, plan: Plan, options: Resolved) -> float:
     count, levels = len(panel.forecasts), len(plan.labels)
     keys = panel.keys.frame.estimated_size()
-    if options.output_layout == "hubverse":
+    if options.writing.output_layout == "hubverse":
         return levels * (keys + 24 * count)
     return keys + count * (12 * levels + size_of_report(plan, panel.forecasts.names))
 
@@ -40,7 +40,7 @@ def _size_of_result(panel: Panel, plan: Plan, options: TableCombining) -> float:
 def combine_keyed(
     keys: pl.DataFrame,
     groups: Ints | None,
-    options: TableCombining,
+    options: Resolved,
     forecasts: Forecasts,
     plan: Plan,
     reader: Reader,
@@ -53,7 +53,7 @@ def combine_keyed(
     errors = error_column(report, keys, tally)
     if plan.extrapolated:
         tally.note(f"extrapolated beyond the members' levels: {', '.join(plan.extrapolated)}")
-    if options.output_layout == "hubverse":
+    if options.writing.output_layout == "hubverse":
         return _hubverse(keys, combined)
     columns = [pl.Series(*named) for named in zip(plan.labels, combined.quantiles, strict=True)]
     if plan.extrapolated:

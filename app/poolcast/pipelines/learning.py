@@ -9,11 +9,10 @@ import polars as pl
 
 from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
-from poolcast.contract.combining import inline_recipe
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.evaluation import Evaluation
-from poolcast.contract.history import Evaluating, Fitting
 from poolcast.contract.recipe import Recipe
+from poolcast.contract.resolving import Resolved
 from poolcast.contract.runtime import Runtime
 from poolcast.evaluation.engine import Evaluated, evaluate_history
 from poolcast.io.files.table import Reader, Source
@@ -26,22 +25,24 @@ from poolcast.io.tables.history import read_history
 def evaluate_tables(
     forecasts: Sequence[Source],
     actuals: Source,
-    options: Evaluating,
+    options: Resolved,
     runtime: Runtime,
     tally: Tally,
 ) -> Evaluated:
-    if (recipe := inline_recipe(options.recipe)) and "levels" not in options.model_fields_set:
-        options = options.model_copy(update={"levels": recipe.options.levels})
-    history = read_history(forecasts, actuals, options, Reader(runtime, tally, options.decimal))
+    history = read_history(
+        forecasts, actuals, options, Reader(runtime, tally, options.reading.decimal)
+    )
     return evaluate_history(history, options, runtime, tally)
 
 
 def fit_tables(
-    forecasts: Sequence[Source], actuals: Source, options: Fitting, runtime: Runtime, tally: Tally
+    forecasts: Sequence[Source], actuals: Source, options: Resolved, runtime: Runtime, tally: Tally
 ) -> Recipe:
     from poolcast.fitting.engine import fit_history  # SciPy is slow to load
 
-    history = read_history(forecasts, actuals, options, Reader(runtime, tally, options.decimal))
+    history = read_history(
+        forecasts, actuals, options, Reader(runtime, tally, options.reading.decimal)
+    )
     return fit_history(history, options, runtime, tally)
 
 

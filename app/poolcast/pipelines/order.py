@@ -12,28 +12,26 @@ from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.messages import Combination, Forecast
-from poolcast.contract.options import Options
 from poolcast.contract.orders import (
     CampOrder,
     Item,
     MemberOrder,
     Order,
-    Ordering,
     Policy,
     Scenario,
-    policy_of,
 )
+from poolcast.contract.resolving import ORDER, Resolved
 from poolcast.contract.runtime import Runtime
 from poolcast.io.json.answers import combinations
-from poolcast.io.json.members import Shape, pack
-from poolcast.io.json.parsing import RequestReader
+from poolcast.io.json.members import Shape, pack, policy_of
+from poolcast.io.json.parsing import Flags, RequestReader
 from poolcast.io.json.single import Single
 from poolcast.ordering.engine import REVIEW_REASONS, Orders, cover_of, order_items
 from poolcast.ordering.rule import Terms
 from poolcast.pipelines.batches import RawBatch, answer_batch
 
-ONE = RequestReader(Forecast, Ordering, Plan)
-MANY = RequestReader(RawBatch, Ordering, Plan)
+ONE = RequestReader(Forecast, ORDER, Plan)
+MANY = RequestReader(RawBatch, ORDER, Plan)
 _ITEM = Decoder(Item)
 
 
@@ -42,7 +40,7 @@ def order_one(single: Single, runtime: Runtime, tally: Tally) -> Order:
 
 
 def order_batch(
-    body: bytes | bytearray, runtime: Runtime, tally: Tally, flags: Options | None = None
+    body: bytes | bytearray, runtime: Runtime, tally: Tally, flags: Flags | None = None
 ) -> list[bytes]:
     return answer_batch(MANY, _ITEM, answer_orders, body, runtime, tally, flags)
 
@@ -51,12 +49,11 @@ def answer_orders(
     plan: Plan, runtime: Runtime, tally: Tally, items: list[Forecast], shape: Shape
 ) -> list[Order | PoolcastError]:
     options, (names, steps) = plan.options, shape
-    assert isinstance(options, Ordering)
     results: list[Any] = [None] * len(items)
     by_cover: dict[int, dict[int, Policy]] = defaultdict(dict)
     for i, item in enumerate(items):
         try:
-            policy = policy_of(item, options)
+            policy = policy_of(item, options.policy)
             cover = cover_of(policy, steps or 1)
             by_cover[cover][i] = policy
         except PoolcastError as error:
@@ -67,7 +64,7 @@ def answer_orders(
         if plan.calibrator and plan.calibrator.by_step and not steps:
             packed.groups = plan.calibrator.rows_of([1] * len(chosen))
         terms = Terms.of(list(policies.values()))
-        orders = order_items(packed, cover, terms, plan, options.correlation, runtime)
+        orders = order_items(packed, cover, terms, plan, options.totalling.correlation, runtime)
         orders.count(tally)
         demands = combinations(orders.demand, [item.id for item in chosen])
         for i, answer in zip(policies, _messages(orders, demands, options), strict=True):
@@ -80,10 +77,10 @@ def _units(quantity: float) -> int | float:
 
 
 def _messages(
-    orders: Orders, demands: Sequence[Combination | PoolcastError], options: Ordering
+    orders: Orders, demands: Sequence[Combination | PoolcastError], options: Resolved
 ) -> Iterator[Order | PoolcastError]:
     terms, names = orders.terms, orders.demand.report.names
-    scenarios = options.named_scenarios()
+    scenarios = options.scenarios.named()
     working = [orders.quantity, terms.service_level, orders.target, terms.position]
     working += [terms.need(orders.target), *orders.short_and_left]
     own = np.stack([orders.member_targets, terms.quantity(orders.member_targets)], axis=1)

@@ -13,8 +13,8 @@ from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.orders import Policy
+from poolcast.contract.resolving import Resolved
 from poolcast.contract.runtime import Runtime
-from poolcast.contract.tables import TableOrdering
 from poolcast.data.forecasts import Forecasts
 from poolcast.io.files.table import Reader, Source, Table
 from poolcast.io.tables.cells import as_text
@@ -56,12 +56,12 @@ class Lot(NamedTuple):
 def order_tables(
     sources: Sequence[Source],
     terms: Source | None,
-    options: TableOrdering,
+    options: Resolved,
     runtime: Runtime,
     tally: Tally,
 ) -> pl.DataFrame:
     """One row for each item and origin, and then one for each item that has no forecast."""
-    reader = Reader(runtime, tally, options.decimal)
+    reader = Reader(runtime, tally, options.reading.decimal)
     panel, plan = read_planned(sources, options, reader)
 
     def work(lots: list[Lot]) -> Iterable[pl.DataFrame]:
@@ -73,15 +73,15 @@ def order_tables(
 
 
 def _check_load(
-    lots: list[Lot], panel: Panel, plan: Plan, options: TableOrdering, runtime: Runtime
+    lots: list[Lot], panel: Panel, plan: Plan, options: Resolved, runtime: Runtime
 ) -> None:
     names, items, work = panel.forecasts.names, 0, 0.0
     for lot in lots:
         count, cover = lot.steps.shape
         items += count
-        work += count * totalling(len(names), cover, plan, options.correlation).work
+        work += count * totalling(len(names), cover, plan, options.totalling.correlation).work
     check_totalling(work, runtime)
-    figures = 12 + len(options.output_levels or ()) + 2 * len(options.named_scenarios())
+    figures = 12 + len(options.output.output_levels or ()) + 2 * len(options.scenarios.named())
     camps = _BYTES_PER_CAMP * len(plan.roster(names).names)  # there is room for one a member
     row = 12 * figures + size_of_report(plan, names) + camps
     runtime.check_growth(items * row, panel.size, "the answer and its working")
@@ -90,17 +90,17 @@ def _check_load(
 def order_keyed(
     forecast_keys: Table,
     terms: Source | None,
-    options: TableOrdering,
+    options: Resolved,
     work: Callable[[list[Lot]], Iterable[pl.DataFrame]],
 ) -> pl.DataFrame:
     """Find the items and their terms, and have ``work`` order for those that are sound."""
     reader = forecast_keys.reader
-    items = find_items(forecast_keys, time_columns(forecast_keys, options))
+    items = find_items(forecast_keys, time_columns(forecast_keys, options.timeline))
     count = items.keys.height
     matched = (
-        read_items(terms, items.keys, options, reader)
+        read_items(terms, items.keys, options.policy, reader)
         if terms
-        else Matched([options] * count, pl.DataFrame())
+        else Matched([options.policy] * count, pl.DataFrame())
     )
     by_cover, errors = _sort_out(items, matched.policies)
     if count == len(errors) and all(error.code == Code.COVER_REQUIRED for error in errors.values()):
@@ -154,14 +154,16 @@ def _lot(items: Items, cover: int, policies: dict[int, Policy]) -> Lot:
 
 
 def order_lot(
-    lot: Lot, options: TableOrdering, steps: Forecasts, plan: Plan, reader: Reader
+    lot: Lot, options: Resolved, steps: Forecasts, plan: Plan, reader: Reader
 ) -> pl.DataFrame:
     cover = lot.steps.shape[1]
     if plan.calibrator:
         item, step = np.indices(lot.steps.shape).reshape(2, -1)
         keys = Table("forecasts", lot.keys[item] if lot.keys.width else lot.keys, reader)
         steps.groups = group_rows(keys, plan, step + 1)
-    orders = order_items(steps, cover, lot.terms, plan, options.correlation, reader.runtime)
+    orders = order_items(
+        steps, cover, lot.terms, plan, options.totalling.correlation, reader.runtime
+    )
     orders.count(reader.tally)
     report = orders.demand.report
     errors = error_column(report, lot.keys, reader.tally)
@@ -169,7 +171,7 @@ def order_lot(
     return beside_keys(pl.DataFrame({"at": lot.chosen}), columns, report.failed, errors)
 
 
-def _order_columns(orders: Orders, options: TableOrdering) -> list[pl.Series]:
+def _order_columns(orders: Orders, options: Resolved) -> list[pl.Series]:
     terms, size, review = orders.terms, len(orders.target), orders.review()
     whole = bool((terms.pack_size % 1 == 0).all() and not (orders.quantity >= 2**53).any())
     camps: Flags = orders.demand.verdict.camps[:, WEIGHT] > 0
@@ -182,7 +184,7 @@ def _order_columns(orders: Orders, options: TableOrdering) -> list[pl.Series]:
         for reason, holds in zip(REVIEW_REASONS, review, strict=True)
     ]
     plan = orders.demand.report.plan
-    asked = plan.options.output_levels is not None
+    asked = plan.options.output.output_levels is not None
     own = [None if name in plan.extrapolated else name for name in orders.extrapolated()]
     beyond = [pl.Series(own, dtype=pl.String)]
     beyond += [pl.repeat(name, size, eager=True) for name in plan.extrapolated]
@@ -204,7 +206,7 @@ def _order_columns(orders: Orders, options: TableOrdering) -> list[pl.Series]:
         "camp_orders": joined(camp_orders),
         **(dict(zip(plan.labels, orders.demand.quantiles, strict=True)) if asked else {}),
     }
-    for name, demand in options.named_scenarios().items():
+    for name, demand in options.scenarios.named().items():
         spare = terms.position + orders.quantity - demand
         columns |= {f"leftover_if_{name}": spare.clip(0), f"shortage_if_{name}": (-spare).clip(0)}
     return [pl.Series(name, column) for name, column in columns.items()]

@@ -9,7 +9,7 @@ from poolcast.combining.engine import combine_forecasts
 from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
 from poolcast.contract.messages import StepCombination
-from poolcast.contract.orders import Order, Ordering
+from poolcast.contract.orders import Order
 from poolcast.contract.runtime import Runtime
 from poolcast.data.forecasts import Forecasts
 from poolcast.distributions.curve import ANCHORS
@@ -24,7 +24,7 @@ from poolcast.reports.style import Format, number
 
 def picture(single: Single, form: Format, runtime: Runtime, tally: Tally) -> bytes:
     forecast, plan, (names, steps), _ = single
-    answer_to = order.order_one if isinstance(plan.options, Ordering) else combine.combine_one
+    answer_to = order.order_one if plan.options.is_order else combine.combine_one
     answer = answer_to(single, runtime, tally)
     cover = answer.steps_used if isinstance(answer, Order) else steps or 1
     packed = pack([forecast], (names, steps and cover), plan, runtime)
@@ -62,7 +62,7 @@ def _stock(answer: Order) -> tuple[str, float]:
 
 def _fan(steps: Forecasts, plan: Plan, runtime: Runtime) -> Fan:
     levels = sorted({*plan.output_levels, 0.5})
-    plan = Plan(plan.options.model_copy(update={"output_levels": levels}))
+    plan = Plan(plan.options.changed(output_levels=levels))
     combined, members = (
         combine_forecasts(steps, plan, runtime),
         screened_members(steps, plan, runtime),

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from poolcast.contract.codes import Code
-from poolcast.contract.combining import Combining
 from poolcast.contract.encoding import encode
 from poolcast.contract.errors import PoolcastError
-from poolcast.contract.orders import POLICY_FIELDS, Ordering
-from poolcast.contract.tables import TableCombining, TableOrdering, Timeline
+from poolcast.contract.resolving import Resolved
 from poolcast.contract.wording import Option
 from poolcast.data import status
 from poolcast.io.files.table import Reader, Source
@@ -17,30 +15,26 @@ from poolcast.io.tables.panel import read_planned
 from poolcast.io.tables.steps import find_items, time_columns
 
 
-def as_request(
-    sources: Sequence[Source], terms: Source | None, options: TableCombining | TableOrdering
-) -> bytes:
-    reader = Reader(decimal=options.decimal)
+def as_request(sources: Sequence[Source], terms: Source | None, options: Resolved) -> bytes:
+    reader = Reader(decimal=options.reading.decimal)
     panel, plan = read_planned(sources, options, reader)
-    timeline = options if isinstance(options, Timeline) else Timeline()
-    items = find_items(panel.keys, time_columns(panel.keys, timeline))
+    items = find_items(panel.keys, time_columns(panel.keys, options.timeline))
     if items.keys.height > 1:
         found = f"it draws one item, and the table has {items.keys.height:,}"
         raise PoolcastError.of(
             Code.INVALID_OPTION, Option("plot"), found, "Keep one series and origin"
         )
 
-    model = Ordering if isinstance(options, Ordering) else Combining
-    given = {
-        name: value for name, value in plan.options.given().items() if name in model.model_fields
-    }
-    if terms and isinstance(options, Ordering):
-        (policy,) = read_items(terms, items.keys, options, reader).policies
+    given = plan.options.combining() | options.output.given() | {"recipe": options.recipe}
+    if options.is_order:
+        policy = (
+            read_items(terms, items.keys, options.policy, reader).policies[0]
+            if terms
+            else options.policy
+        )
         if isinstance(policy, PoolcastError):
             raise policy
-        given = {
-            name: value for name, value in given.items() if name not in POLICY_FIELDS
-        } | policy.given()
+        given |= policy.given() | options.totalling.given()
 
     steps = panel.forecasts.take(items.rows)
     members: list[dict[str, Any]] = []

@@ -6,7 +6,6 @@ import numpy as np
 
 from poolcast.combining.engine import Combined
 from poolcast.combining.tally import Tally
-from poolcast.contract.combining import Totalling
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.messages import Combination, Step, StepCombination
 from poolcast.contract.runtime import Runtime
@@ -21,17 +20,18 @@ def step_combinations(
 ) -> list[StepCombination | PoolcastError]:
     """``combined`` holds each forecast's steps in turn. If one step fails, the forecast does."""
     report, options = combined.report, combined.report.plan.options
-    assert isinstance(options, Totalling)
     each = combinations(combined, [None] * len(report.failed))
     answers = [_by_step(id_, each[i * steps : (i + 1) * steps]) for i, id_ in enumerate(ids)]
-    if not options.total:
+    if not options.total.total:
         status = over_steps(report.status.reshape(-1, len(ids), steps).swapaxes(1, 2))
         worst_kind = combined.verdict.kind.reshape(-1, steps).max(axis=1)
         tally.add(
             status, worst_kind, np.array([isinstance(each, PoolcastError) for each in answers])
         )
         return answers
-    totals = total_forecasts(report.forecasts, steps, report.plan, options.correlation, runtime)
+    totals = total_forecasts(
+        report.forecasts, steps, report.plan, options.totalling.correlation, runtime
+    )
     totals.count(tally)
     for i, (answer, total) in enumerate(zip(answers, combinations(totals, ids), strict=True)):
         if isinstance(answer, PoolcastError):
@@ -39,7 +39,7 @@ def step_combinations(
         if isinstance(total, PoolcastError):
             answers[i] = total
         else:
-            answer.total, answer.correlation = _step(steps, total), options.correlation
+            answer.total, answer.correlation = _step(steps, total), options.totalling.correlation
     return answers
 
 

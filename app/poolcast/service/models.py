@@ -14,7 +14,8 @@ from fastapi import Depends, Query
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, create_model
 from pydantic.fields import FieldInfo
 
-from poolcast.contract.options import Options, defaults_in_words, description_of
+from poolcast.contract.options import defaults_in_words, description_of
+from poolcast.contract.resolving import Accepted
 from poolcast.contract.text import shape_of
 
 _AS_TEXT = {"array": " Separate them by commas.", "object": " Write A=2,B=1."}
@@ -39,11 +40,11 @@ def model_of(message: type[msgspec.Struct]) -> Any:
 
 
 def request_model(
-    name: str, about: str, options: type[Options], message: Any = None, **fields: Any
+    name: str, about: str, accepted: Accepted, message: Any = None, **fields: Any
 ) -> Any:
     """A JSON body: a message's fields, or these, and beside them options. A null one is unset."""
     fields |= _fields_of(message) if message else {}
-    for option, field in options.model_fields.items():
+    for option, field in accepted.fields.items():
         kind: Any = Annotated[field.annotation, Field(), *field.metadata]
         fields[option] = (kind | None, Field(None, description=description_of(field)))
     return create_model(name, __base__=Described, __doc__=about, **fields)
@@ -53,16 +54,16 @@ def answer_model(name: str, about: str, **fields: Any) -> Any:
     return create_model(name, __base__=_Answer, __doc__=about, **fields)
 
 
-def in_query(options: type[Options]) -> Any:
+def in_query(accepted: Accepted) -> Any:
     """A dependency: the query's options as text, to be parsed as flags are."""
     fields: dict[str, Any] = {}
-    for name in options.model_fields:
-        shape = shape_of(options, name)
+    for name, field in accepted.fields.items():
+        shape = shape_of(field)
         about = shape["description"] + _AS_TEXT.get(shape["type"], "")
         schema: dict[str, Any] = {key: shape[key] for key in ("type", "enum") if key in shape}
         shown = WithJsonSchema({"type": "string"} if shape["type"] in _AS_TEXT else schema)
         fields[name] = (Annotated[list[str], shown], Field(default_factory=list, description=about))
-    model: Any = create_model(f"{options.__name__}Query", __config__={"extra": "allow"}, **fields)
+    model: Any = create_model("Query", __config__={"extra": "allow"}, **fields)
 
     async def texts(query: Annotated[model, Query()]) -> dict[str, str]:
         given = query.model_dump(exclude_unset=True)

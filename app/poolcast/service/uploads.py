@@ -14,8 +14,9 @@ from poolcast.contract import media
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, suggest
 from poolcast.contract.recipe import Recipe
+from poolcast.contract.resolving import Accepted, Resolved, resolve
 from poolcast.contract.runtime import Runtime
-from poolcast.contract.text import AnyOptions, from_text
+from poolcast.contract.text import from_text
 from poolcast.contract.wording import Option
 from poolcast.io.files.table import Source
 from poolcast.io.files.unpacking import OPTION_BYTES, check_unpacked
@@ -93,17 +94,14 @@ class Upload:
             raise PoolcastError.of(Code.INVALID_REQUEST, name, found, fix)
         return files[0]
 
-    def options(
-        self, model: type[AnyOptions], query: Mapping[str, Any], runtime: Runtime
-    ) -> AnyOptions:
+    def options(self, accepted: Accepted, query: Mapping[str, Any], runtime: Runtime) -> Resolved:
         """Those of the query, and the form's recipe."""
         if file := self.optional("recipe"):
             assert isinstance(file.content, bytes)
             check_unpacked(file.content, runtime, Option("recipe"), OPTION_BYTES)
             recipe = Recipe.from_json(file.content, PurePath(file.name).stem or "recipe")
             query = {**query, "recipe": recipe}
-        takes_recipe = "recipe" in model.model_fields
-        return from_text(model, runtime.with_recipe(query) if takes_recipe else query)
+        return resolve(accepted, from_text(accepted, query), runtime.find_recipe)
 
 
 class _FormParser(MultiPartParser):

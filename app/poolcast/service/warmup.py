@@ -6,11 +6,10 @@ from typing import Any, get_args
 import msgspec
 
 from poolcast.combining.tally import Tally
-from poolcast.contract.history import Evaluating, Fitting
 from poolcast.contract.limits import Limits
 from poolcast.contract.options import Method
+from poolcast.contract.resolving import COMBINE_TABLE, EVALUATE, FIT, ORDER_TABLE, resolve
 from poolcast.contract.runtime import Runtime, usable_cores
-from poolcast.contract.tables import TableCombining, TableOrdering
 from poolcast.io.files.table import Source
 from poolcast.io.files.unpacking import HARMLESS_ENTRIES, check_entries
 from poolcast.io.files.writing import write_table
@@ -53,13 +52,13 @@ def _warm_json(runtime: Runtime, tally: Tally) -> None:
 def _warm_tables(runtime: Runtime, tally: Tally) -> None:
     for example in examples.TABLE.values():
         table = [Source("forecasts", example.value.encode())]
-        order_tables(table, None, TableOrdering(), runtime, tally)
-        combined = combine_tables(table, TableCombining(), runtime, tally)
+        order_tables(table, None, resolve(ORDER_TABLE, {}), runtime, tally)
+        combined = combine_tables(table, resolve(COMBINE_TABLE, {}), runtime, tally)
         write_table(combined, "csv", io.BytesIO(), tally)
     for example in examples.HISTORY.values():
         forecasts, actuals = (
             rows_as_source(name, msgspec.Raw(_encode(example.value[name])), runtime)
             for name in ("forecasts", "actuals")
         )
-        evaluate_tables([forecasts], actuals, Evaluating(), runtime, tally)
-        fit_tables([forecasts], actuals, Fitting(), runtime, tally)
+        evaluate_tables([forecasts], actuals, resolve(EVALUATE, {}), runtime, tally)
+        fit_tables([forecasts], actuals, resolve(FIT, {}), runtime, tally)

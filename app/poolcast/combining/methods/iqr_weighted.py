@@ -12,7 +12,7 @@ _UNDERFLOWING = 1e-200
 
 
 def narrowness_weights(block: Block, plan: Plan) -> Floats:
-    options, levels = plan.options, plan.grid.levels
+    options, levels = plan.options.pooling, plan.grid.levels
     low = max(int(levels.searchsorted(0.25 + SAME_LEVEL)) - 1, 0)
     high = min(int(levels.searchsorted(0.75 - SAME_LEVEL)), len(levels) - 1)
     widths = block.values[:, high] - block.values[:, low]

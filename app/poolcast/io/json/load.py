@@ -7,11 +7,10 @@ from typing import NamedTuple
 import msgspec
 
 from poolcast.combining.plan import Plan
-from poolcast.contract.combining import Correlated, Totalling
 from poolcast.contract.messages import Forecast
-from poolcast.contract.orders import Ordering, policy_of
+from poolcast.contract.resolving import Resolved
 from poolcast.contract.runtime import Runtime
-from poolcast.io.json.members import Shape, check_names
+from poolcast.io.json.members import Shape, check_names, policy_of
 from poolcast.ordering.effort import check_totalling, totalling
 
 # Bytes of an answer, beside the members' names. A member that was sent is named three times.
@@ -67,32 +66,31 @@ def load_of(forecast: Forecast, shape: Shape, plan: Plan, runtime: Runtime) -> L
     return load._replace(seconds=load.seconds + solving)
 
 
-def _cover(forecast: Forecast, steps: int, options: object) -> int:
+def _cover(forecast: Forecast, steps: int, options: Resolved) -> int:
     """How many steps will be totalled."""
-    if not isinstance(options, Ordering):
-        return steps if isinstance(options, Totalling) and options.total else 1
-    return min(policy_of(forecast, options).cover, steps)
+    if not options.is_order:
+        return steps if options.total.total else 1
+    return min(policy_of(forecast, options.policy).cover, steps)
 
 
 @lru_cache(maxsize=64)
 def load_of_shape(shape: Shape, cover: int, plan: Plan) -> Load:
     sent, steps = shape[0], shape[1] or 1
     options, everyone = plan.options, plan.roster(sent).names
-    assert isinstance(options, Correlated)
     absent = everyone[len(sent) :]
 
     answer = _ANSWER + _LEVEL * len(plan.labels)
     answer += 3 * _json_size(sent) + _SENT_MEMBER * len(sent)
     answer += _json_size(absent) + _ABSENT_MEMBER * len(absent)
-    if isinstance(options, Ordering):
-        scenarios = tuple(options.named_scenarios())
+    if options.is_order:
+        scenarios = tuple(options.scenarios.named())
         answer += _json_size(scenarios) + _SCENARIO * len(scenarios)
     else:
         answer *= steps
 
     values = len(everyone) * plan.most_levels
     pooling = _PER_FORECAST + _PER_VALUE * values * max(values / _QUICKLY_SORTED, 1)
-    totals = totalling(len(sent), cover, plan, options.correlation)
+    totals = totalling(len(sent), cover, plan, options.totalling.correlation)
     return Load(steps, steps * values, totals.work, answer, steps * pooling + totals.seconds)
 
 

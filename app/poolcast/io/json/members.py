@@ -10,6 +10,8 @@ from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.messages import Forecast, Member
 from poolcast.contract.options import whole
+from poolcast.contract.orders import POLICY_FIELDS, Item, Policy
+from poolcast.contract.resolving import policy_for
 from poolcast.contract.runtime import Runtime
 from poolcast.data import status
 from poolcast.data.forecasts import Forecasts
@@ -45,6 +47,13 @@ def _steps(members: Sequence[Member], runtime: Runtime) -> int | None:
         return None
     runtime.check("max_steps", max(lengths), "steps")
     return max(*lengths, 1)
+
+
+def policy_of(forecast: Forecast, defaults: Policy) -> Policy:
+    """Only an item of a batch has terms of its own."""
+    if not isinstance(forecast, Item):
+        return defaults
+    return policy_for({name: getattr(forecast, name) for name in POLICY_FIELDS}, defaults)
 
 
 def check_names(names: Sequence[str], runtime: Runtime) -> None:

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
@@ -13,15 +13,15 @@ from msgspec.json import Decoder
 
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, suggest
-from poolcast.contract.options import Options
 from poolcast.contract.recipe import Recipe
+from poolcast.contract.resolving import Accepted, Resolved, resolve
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option
 from poolcast.io.files.unpacking import OPTION_BYTES, check_unpacked
 
 Body = TypeVar("Body", bound=Struct)
 Decoded = TypeVar("Decoded")
-AnyOptions = TypeVar("AnyOptions", bound=Options)
+Flags = Mapping[str, Any]
 Prepared = TypeVar("Prepared")
 
 _CACHED_OPTION_BYTES = 65_536
@@ -87,52 +87,53 @@ def _misshapen(message: str, expected: Any) -> PoolcastError:
     return PoolcastError.of(Code.INVALID_REQUEST, where, found, "Follow the schema at /docs")
 
 
-class RequestReader(Generic[Body, AnyOptions, Prepared]):
+class RequestReader(Generic[Body, Prepared]):
     """Reads a body that holds a message's fields and, beside them, options.
 
     Callers tend to repeat their options, so what ``prepare`` makes of them is remembered.
     """
 
     def __init__(
-        self, body: type[Body], options: type[AnyOptions], prepare: Callable[[AnyOptions], Prepared]
+        self, body: type[Body], accepted: Accepted, prepare: Callable[[Resolved], Prepared]
     ) -> None:
-        self.body, self.options, self._prepare = body, options, prepare
+        self.accepted, self._prepare = accepted, prepare
         absent = Raw()
-        self._none_given = (absent,) * len(options.model_fields)
-        fields = [(name, Raw, absent) for name in options.model_fields]
+        self._none_given = (absent,) * len(accepted.fields)
+        fields = [(name, Raw, absent) for name in accepted.fields]
         self._decoder: Decoder[Body] = Decoder(msgspec.defstruct("Request", fields, bases=(body,)))
-        self._raw_options = attrgetter(*options.model_fields)
-        self._remembered = lru_cache(maxsize=128)(self._parse_options)
+        self._raw_options = attrgetter(*accepted.fields)
+        self._remembered = lru_cache(maxsize=128)(self._prepared)
 
     def read(
-        self, data: bytes | bytearray, runtime: Runtime, flags: Options | None = None
+        self, data: bytes | bytearray, runtime: Runtime, flags: Flags | None = None
     ) -> tuple[Body, Prepared]:
         """``flags`` from the command line take precedence over the body's options."""
         body = decode(self._decoder, _without_bom(data))
         raw = self._raw_options(body)
-        if flags is None and raw == self._none_given:
+        if not flags and raw == self._none_given:
             return body, self._defaults
         texts = tuple(map(bytes, raw))
         # A name is looked up each time, since its file may have been replaced.
         named = bytes(getattr(body, "recipe", b""))
         recipe = runtime.find_recipe(decode(_ANYTHING, named)) if named[:1] == b'"' else None
-        if flags is None and sum(map(len, texts)) <= _CACHED_OPTION_BYTES:
+        if not flags and sum(map(len, texts)) <= _CACHED_OPTION_BYTES:
             return body, self._remembered(texts, recipe)
-        for name, text in zip(self.options.model_fields, texts, strict=True):
+        for name, text in zip(self.accepted.fields, texts, strict=True):
             check_unpacked(text, runtime, Option(name), OPTION_BYTES)
-        return body, self._parse_options(texts, recipe, flags)
+        return body, self._prepared(texts, recipe, flags)
 
     @cached_property
     def _defaults(self) -> Prepared:
-        return self._prepare(self.options.parse({}))
+        return self._prepare(resolve(self.accepted, {}))
 
-    def _parse_options(
-        self, texts: tuple[bytes, ...], recipe: Recipe | None, flags: Options | None = None
+    def _prepared(
+        self, texts: tuple[bytes, ...], recipe: Recipe | None, flags: Flags | None = None
     ) -> Prepared:
-        named = zip(self.options.model_fields, texts, strict=True)
+        named = zip(self.accepted.fields, texts, strict=True)
         given = {name: decode(_ANYTHING, text) for name, text in named if text}
-        given |= {"recipe": recipe} if recipe else {}
-        return self._prepare(self.options.parse(given | (flags.given() if flags else {})))
+        if recipe:
+            given["recipe"] = recipe
+        return self._prepare(resolve(self.accepted, {**given, **(flags or {})}))
 
 
 _ANYTHING: Decoder[Any] = Decoder()

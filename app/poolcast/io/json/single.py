@@ -1,20 +1,19 @@
 """A request for one forecast, read and weighed but not yet answered."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from poolcast.combining.plan import Plan
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.messages import Forecast
-from poolcast.contract.options import Options
 from poolcast.contract.runtime import Runtime
 from poolcast.io.files.unpacking import check_unpacked
 from poolcast.io.json.load import Load, load_of
 from poolcast.io.json.members import Shape, shape_of
-from poolcast.io.json.parsing import RequestReader
+from poolcast.io.json.parsing import Flags, RequestReader
 
 Answer = TypeVar("Answer")
-SingleReader = RequestReader[Forecast, Any, Plan]
+SingleReader = RequestReader[Forecast, Plan]
 
 
 class Single(NamedTuple):
@@ -33,7 +32,7 @@ class Single(NamedTuple):
 
 
 def read_single(
-    reader: SingleReader, body: bytes | bytearray, runtime: Runtime, flags: Options | None = None
+    reader: SingleReader, body: bytes | bytearray, runtime: Runtime, flags: Flags | None = None
 ) -> Single:
     check_unpacked(body, runtime, "the decoded body")
     forecast, plan = reader.read(body, runtime, flags)

@@ -8,8 +8,8 @@ import polars as pl
 
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import quote, quote_all
-from poolcast.contract.history import Past
 from poolcast.contract.options import LARGEST_VALUE
+from poolcast.contract.resolving import Resolved
 from poolcast.contract.wording import Option, Words
 from poolcast.evaluation.history import Groups, History, Observed
 from poolcast.io.files.formats import read_table
@@ -27,15 +27,17 @@ _NEEDS = "a date column and an actual column"
 
 
 def read_history(
-    sources: Sequence[Source], actuals: Source, options: Past, reader: Reader
+    sources: Sequence[Source], actuals: Source, options: Resolved, reader: Reader
 ) -> History:
     wanted = wanted_levels(options)
-    panel = read_panel(sources, options, wanted and sorted(wanted), reader)
-    keys, columns = panel.keys, time_columns(panel.keys, options)
+    panel = read_panel(sources, options.reading, wanted and sorted(wanted), reader)
+    keys, columns = panel.keys, time_columns(panel.keys, options.timeline)
     table = read_table(actuals, Expected(partial(_is_header, options), _NEEDS), reader)
     date_column = table.find(filter(None, [columns.date, *headers.DATE]))
     value_column = (
-        table.require(options.actual_column) if options.actual_column else table.find(_VALUES)
+        table.require(options.matching.actual_column)
+        if options.matching.actual_column
+        else table.find(_VALUES)
     )
     if not (date_column and value_column and table.frame.height):
         found = f"it needs rows with {_NEEDS}; it has {quote_all(table.frame.columns)}"
@@ -97,10 +99,12 @@ def read_history(
     )
 
 
-def _is_header(options: Past, header: Sequence[str]) -> bool:
+def _is_header(options: Resolved, header: Sequence[str]) -> bool:
     names = set(map(fold, header))
     dates = (
-        [fold(options.date_column or ""), *headers.DATE] if options.date_column else headers.DATE
+        [fold(options.timeline.date_column or ""), *headers.DATE]
+        if options.timeline.date_column
+        else headers.DATE
     )
     return len(names - {""}) > 1 and not names.isdisjoint(dates)
 
@@ -114,20 +118,20 @@ def _groups(frame: pl.DataFrame, columns: list[str]) -> Groups:
 
 
 def _match_series(
-    keys: Table, others: list[str], table: Table, value_column: str, options: Past
+    keys: Table, others: list[str], table: Table, value_column: str, options: Resolved
 ) -> tuple[Groups, Ints, dict[str, str]]:
     """The forecasts' series, each actual's index among them, and the columns that were paired."""
-    wanted = [keys.require(name) for name in options.series_column or ()] or others
+    wanted = [keys.require(name) for name in options.matching.series_column or ()] or others
     candidates = Table(table.name, table.frame.drop(value_column), table.reader)
     pairs = pair_columns(wanted, candidates)
     if (
-        options.series_column
+        options.matching.series_column
         and len(wanted) == 1
         and not pairs
         and (usual := table.find(headers.SERIES))
     ):
         pairs = {wanted[0]: usual}
-    if options.series_column and len(pairs) < len(wanted):
+    if options.matching.series_column and len(pairs) < len(wanted):
         table.require(next(name for name in wanted if name not in pairs))
     series = _groups(keys.frame, list(pairs))
     if not pairs:

@@ -10,6 +10,7 @@ import polars as pl
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, quote_all
 from poolcast.contract.orders import POLICY_FIELDS, Policy
+from poolcast.contract.resolving import policy_for
 from poolcast.contract.wording import as_plain
 from poolcast.io.files.formats import read_table
 from poolcast.io.files.table import Expected, Reader, Source, Table, fold
@@ -82,7 +83,7 @@ def _policies(table: Table, keys: set[str], defaults: Policy) -> list[Policy | P
             )
         else:
             try:
-                policies.append(defaults.for_item(own, strict=False))
+                policies.append(policy_for(own, defaults))
             except PoolcastError as error:
                 fault = error.faults[0].spelled(as_plain)  # here the terms are columns
                 found = f"{fault.where}: {fault.found}"

@@ -12,8 +12,8 @@ import polars as pl
 from poolcast.combining.plan import Plan
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
-from poolcast.contract.options import Pooling
-from poolcast.contract.tables import Reading, TableCombining, TableOrdering
+from poolcast.contract.resolving import Resolved
+from poolcast.contract.tables import Reading
 from poolcast.contract.wording import Option, Text, Words
 from poolcast.data import status
 from poolcast.data.forecasts import Forecasts
@@ -79,19 +79,19 @@ class Outline(NamedTuple):
 
 
 def read_planned(
-    sources: Sequence[Source], options: TableCombining | TableOrdering, reader: Reader
+    sources: Sequence[Source], options: Resolved, reader: Reader
 ) -> tuple[Panel, Plan]:
     """Read a panel, and plan to combine it at its own levels."""
-    panel = read_panel(sources, options, wanted_levels(options), reader)
+    panel = read_panel(sources, options.reading, wanted_levels(options), reader)
     return panel, plan_at(panel.levels, options)
 
 
-def wanted_levels(options: Pooling) -> list[float] | None:
-    return options.levels if "levels" in options.model_fields_set else None
+def wanted_levels(options: Resolved) -> list[float] | None:
+    return options.pooling.given().get("levels")
 
 
-def plan_at(levels: list[float], options: TableCombining | TableOrdering) -> Plan:
-    return Plan(options.model_copy(update={"levels": levels}))
+def plan_at(levels: list[float], options: Resolved) -> Plan:
+    return Plan(options.changed(levels=levels))
 
 
 def read_panel(

@@ -6,10 +6,9 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request, Response
 
 from poolcast.combining.tally import Tally
-from poolcast.contract.combining import Totalling
 from poolcast.contract.messages import Combination, Forecast, StepCombination
+from poolcast.contract.resolving import COMBINE_STEPS, COMBINE_TABLE
 from poolcast.contract.runtime import Runtime
-from poolcast.contract.tables import TableCombining
 from poolcast.pipelines import combine
 from poolcast.pipelines.combine_tables import combine_tables
 from poolcast.service import examples
@@ -26,11 +25,11 @@ hot_router = APIRouter(tags=["combine"], dependencies=_KEYED, route_class=HotRou
 router = APIRouter(prefix="/v1/combine", tags=["combine"], dependencies=_KEYED)
 
 _REQUEST = request_model(
-    "CombineRequest", "A forecast, and how to combine it.", Totalling, Forecast
+    "CombineRequest", "A forecast, and how to combine it.", COMBINE_STEPS, Forecast
 )
 _ANSWER = model_of(Combination) | model_of(StepCombination)
 _ONE = shapes.single(_REQUEST, _ANSWER, examples.COMBINE)
-_BATCH = shapes.batch("Combine", model_of(Forecast), Totalling, _ANSWER, examples.COMBINE_BATCH)
+_BATCH = shapes.batch("Combine", model_of(Forecast), COMBINE_STEPS, _ANSWER, examples.COMBINE_BATCH)
 _TABLE = shapes.table(CombineForm)
 
 
@@ -53,7 +52,7 @@ async def combine_batch(call: Annotated[Call, heavy(_BATCH)]) -> Response:
 
 @router.post("/table", summary="Combine a table", **_TABLE.route)
 async def combine_table(
-    call: Annotated[Call, heavy(_TABLE)], query: Annotated[dict[str, str], in_query(TableCombining)]
+    call: Annotated[Call, heavy(_TABLE)], query: Annotated[dict[str, str], in_query(COMBINE_TABLE)]
 ) -> Response:
     """Combine a table of CSV, Parquet or Arrow, or a form with a file for each member.
 
@@ -63,7 +62,7 @@ async def combine_table(
     sent = await Upload.receive(call, CombineForm)
 
     def work(runtime: Runtime, tally: Tally) -> Response:
-        options = sent.options(TableCombining, query, runtime)
+        options = sent.options(COMBINE_TABLE, query, runtime)
         result = combine_tables(sent.forecasts, options, runtime, tally)
         return table_reply(result, call.formats.answer, tally)
 

@@ -7,11 +7,11 @@ from fastapi import APIRouter, Depends, Request, Response
 
 from poolcast.combining.tally import Tally
 from poolcast.contract.evaluation import Evaluation
-from poolcast.contract.history import Evaluating, Fitting, PastRows, RawPastRows, RecipeList
+from poolcast.contract.history import PastRows, RawPastRows, RecipeList
 from poolcast.contract.media import CSV, FORM, HTML, JSON
 from poolcast.contract.recipe import Recipe
+from poolcast.contract.resolving import EVALUATE, FIT, Resolved
 from poolcast.contract.runtime import Runtime
-from poolcast.contract.text import AnyOptions
 from poolcast.io.files.table import Source
 from poolcast.io.json.parsing import RequestReader
 from poolcast.pipelines.learning import (
@@ -33,17 +33,17 @@ router = APIRouter(prefix="/v1", dependencies=[Depends(require_key)])
 
 _ABOUT = "Past forecasts and actuals as the rows of two tables, and options."
 _EVALUATE = Media(
-    {JSON: request_model("EvaluateRequest", _ABOUT, Evaluating, PastRows), FORM: EvaluateForm},
+    {JSON: request_model("EvaluateRequest", _ABOUT, EVALUATE, PastRows), FORM: EvaluateForm},
     {JSON: model_of(Evaluation), HTML: TEXT, CSV: TEXT},
     examples.HISTORY,
 )
 _FIT = Media(
-    {JSON: request_model("FitRequest", _ABOUT, Fitting, PastRows), FORM: FitForm},
+    {JSON: request_model("FitRequest", _ABOUT, FIT, PastRows), FORM: FitForm},
     {JSON: Recipe},
     examples.HISTORY,
 )
-_EVALUATE_ROWS = RequestReader(RawPastRows, Evaluating, lambda options: options)
-_FIT_ROWS = RequestReader(RawPastRows, Fitting, lambda options: options)
+_EVALUATE_ROWS = RequestReader(RawPastRows, EVALUATE, lambda options: options)
+_FIT_ROWS = RequestReader(RawPastRows, FIT, lambda options: options)
 
 
 @router.post(
@@ -53,7 +53,7 @@ _FIT_ROWS = RequestReader(RawPastRows, Fitting, lambda options: options)
     **_EVALUATE.route,
 )
 async def evaluate(
-    call: Annotated[Call, heavy(_EVALUATE)], query: Annotated[dict[str, str], in_query(Evaluating)]
+    call: Annotated[Call, heavy(_EVALUATE)], query: Annotated[dict[str, str], in_query(EVALUATE)]
 ) -> Response:
     """Compare every member, every method and any recipe on past forecasts and their actuals.
 
@@ -70,7 +70,7 @@ async def evaluate(
 
 @router.post("/fit", tags=["fit"], summary="Learn a recipe from past forecasts", **_FIT.route)
 async def fit(
-    call: Annotated[Call, heavy(_FIT)], query: Annotated[dict[str, str], in_query(Fitting)]
+    call: Annotated[Call, heavy(_FIT)], query: Annotated[dict[str, str], in_query(FIT)]
 ) -> Response:
     """Learn a recipe from past forecasts and their actuals, sent as for /v1/evaluate.
 
@@ -99,9 +99,9 @@ def recipes(request: Request) -> Response:
 async def _receive(
     call: Call,
     form: type[Form],
-    reader: RequestReader[RawPastRows, AnyOptions, AnyOptions],
+    reader: RequestReader[RawPastRows, Resolved],
     query: dict[str, str],
-) -> Callable[[Runtime], tuple[list[Source], Source, AnyOptions]]:
+) -> Callable[[Runtime], tuple[list[Source], Source, Resolved]]:
     """Receive the body. What is returned reads it, and belongs off the event loop."""
     if call.formats.sent == FORM:
         sent = await Upload.receive(call, form)
@@ -109,11 +109,11 @@ async def _receive(
         return lambda runtime: (
             sent.forecasts,
             actuals,
-            sent.options(reader.options, query, runtime),
+            sent.options(reader.accepted, query, runtime),
         )
     body = await call.body()
 
-    def read(runtime: Runtime) -> tuple[list[Source], Source, AnyOptions]:
+    def read(runtime: Runtime) -> tuple[list[Source], Source, Resolved]:
         rows, options = reader.read(body, runtime)
         forecasts = rows_as_source("forecasts", rows.forecasts, runtime)
         return [forecasts], rows_as_source("actuals", rows.actuals, runtime), options

@@ -7,9 +7,9 @@ from fastapi import APIRouter, Depends, Request, Response
 
 from poolcast.combining.tally import Tally
 from poolcast.contract.messages import Forecast
-from poolcast.contract.orders import Order, Ordering, Policy
+from poolcast.contract.orders import Order, Policy
+from poolcast.contract.resolving import ORDER, ORDER_TABLE, Accepted
 from poolcast.contract.runtime import Runtime
-from poolcast.contract.tables import TableOrdering
 from poolcast.pipelines import order
 from poolcast.pipelines.order_tables import order_tables
 from poolcast.service import examples
@@ -23,10 +23,12 @@ from poolcast.service.uploads import OrderForm, Upload
 
 router = APIRouter(prefix="/v1/order", tags=["order"], dependencies=[Depends(require_key)])
 
-_REQUEST = request_model("OrderRequest", "A forecast, and the order's terms.", Ordering, Forecast)
-_ITEM = request_model("Item", "A forecast, with any terms of its own.", Policy, Forecast)
+_REQUEST = request_model("OrderRequest", "A forecast, and the order's terms.", ORDER, Forecast)
+_ITEM = request_model(
+    "Item", "A forecast, with any terms of its own.", Accepted((Policy,)), Forecast
+)
 _ONE = shapes.single(_REQUEST, model_of(Order), examples.ORDER)
-_BATCH = shapes.batch("Order", _ITEM, Ordering, model_of(Order), examples.ORDER_BATCH)
+_BATCH = shapes.batch("Order", _ITEM, ORDER, model_of(Order), examples.ORDER_BATCH)
 _TABLE = shapes.table(OrderForm)
 
 
@@ -47,7 +49,7 @@ async def order_batch(call: Annotated[Call, heavy(_BATCH)]) -> Response:
 
 @router.post("/table", summary="Order from tables", **_TABLE.route)
 async def order_table(
-    call: Annotated[Call, heavy(_TABLE)], query: Annotated[dict[str, str], in_query(TableOrdering)]
+    call: Annotated[Call, heavy(_TABLE)], query: Annotated[dict[str, str], in_query(ORDER_TABLE)]
 ) -> Response:
     """Order from a table of forecasts or, for each item's own terms, a form that adds `items`.
 
@@ -56,7 +58,7 @@ async def order_table(
     sent = await Upload.receive(call, OrderForm)
 
     def work(runtime: Runtime, tally: Tally) -> Response:
-        options = sent.options(TableOrdering, query, runtime)
+        options = sent.options(ORDER_TABLE, query, runtime)
         result = order_tables(sent.forecasts, sent.optional("items"), options, runtime, tally)
         return table_reply(result, call.formats.answer, tally)
 

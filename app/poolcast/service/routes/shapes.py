@@ -7,7 +7,7 @@ from pydantic import Field
 
 from poolcast.contract import media
 from poolcast.contract.messages import Failure, Summary, TableAnswer
-from poolcast.contract.options import Options
+from poolcast.contract.resolving import Accepted
 from poolcast.service import examples
 from poolcast.service.examples import Example
 from poolcast.service.models import answer_model, model_of, request_model
@@ -25,12 +25,12 @@ def single(request: Any, answer: Any, shown: Mapping[str, Example]) -> Media:
 
 
 def batch(
-    name: str, item: Any, options: type[Options], answer: Any, shown: Mapping[str, Example]
+    name: str, item: Any, accepted: Accepted, answer: Any, shown: Mapping[str, Example]
 ) -> Media:
     request = request_model(
         f"{name}BatchRequest",
         "Many forecasts. The options beside them hold for all.",
-        options,
+        accepted,
         forecasts=(list[item], Field(description="Each may have its own members.")),
     )
     results = answer_model(
