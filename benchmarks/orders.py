@@ -12,7 +12,7 @@ from poolcast.combining.plan import Plan
 from poolcast.contract.resolving import ORDER, resolve
 from poolcast.contract.runtime import Runtime
 from poolcast.data.forecasts import Forecasts
-from poolcast.ordering.engine import order_items
+from poolcast.ordering.engine import Cover
 from poolcast.ordering.rule import Terms
 
 ITEMS, STEPS, MEMBERS, LEVEL, CORRELATION = 10_000, 14, 6, 0.95, 0.2
@@ -20,10 +20,13 @@ SAMPLE = 12
 
 
 def ours(values):
-    rows, options = values.reshape(-1, MEMBERS, 9), resolve(ORDER, {"service_level": LEVEL})
+    rows, options = (
+        values.reshape(-1, MEMBERS, 9),
+        resolve(ORDER, {"service_level": LEVEL, "correlation": CORRELATION}),
+    )
     steps = Forecasts(tuple("ABCDEF"), rows, np.zeros(rows.shape[:2], np.uint8))
     terms = Terms.of([options.policy] * len(values))
-    return order_items(steps, STEPS, terms, Plan(options), CORRELATION, Runtime(threads=1))
+    return Cover(steps, STEPS, Plan(options), Runtime(threads=1)).orders(terms)[1]
 
 
 def simulation(draws, seed=0):
@@ -45,7 +48,7 @@ def main():
     sample = values[:SAMPLE]
     exact = np.mean([simulation(1_000_000, seed)(sample) for seed in range(100, 104)], axis=0)
     orders = ours(sample)
-    error = np.abs(np.c_[orders.member_targets.T, orders.target] / exact - 1).max()
+    error = np.abs(np.c_[orders.by_member.target.T, orders.order.target] / exact - 1).max()
     tracemalloc.start()
     mine = best_of(ours, values, repeats=1)
     peak = tracemalloc.get_traced_memory()[1]

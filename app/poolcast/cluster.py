@@ -15,30 +15,37 @@ from importlib import import_module
 from itertools import islice
 from operator import getitem
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.resolving import Resolved
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option, Words
+from poolcast.data.index import Index
 from poolcast.io.files.folders import files_in, load
 from poolcast.io.files.table import Reader, Source
 from poolcast.io.tables import panel
-from poolcast.io.tables.groups import group_rows
+from poolcast.io.tables.index import Items, read_index
 from poolcast.io.tables.keys import group
 from poolcast.numerics.kernel import Ints
-from poolcast.pipelines.combine_tables import combine_keyed
-from poolcast.pipelines.order_tables import Lot, order_keyed, order_lot
+from poolcast.pipelines.tables import Policies, Written, combine_keyed, order_keyed, order_listed
 
 Paths = Sequence[str | Path]
-Work = Callable[..., pl.DataFrame]  # takes a bucket's forecasts, the plan and a reader
+Work = Callable[..., Written]  # takes a bucket's forecasts, the plan, a runtime and a tally
 Parts = tuple[list[panel.Part], Ints]  # a file's parts, and their telling rows
 _BUCKET_VALUES = 2**23
+
+
+class Bucket(NamedTuple):
+    rows: Ints
+    of_rows: Index
+    work: Work
 
 
 def combine_on_cluster(
@@ -48,26 +55,39 @@ def combine_on_cluster(
     with _connect(scheduler) as client:
         data = _DataSet(client, paths, options, tally)
         keys = data.outline.keys.frame
-        rows, groups = np.arange(keys.height), group_rows(data.outline.keys, data.plan)
-        buckets = []
-        for cut in data.cuts(len(rows), 1):
-            own = (keys[cut] if keys.width else keys, None if groups is None else groups[cut])
-            buckets.append((rows[cut], partial(combine_keyed, *own, options)))
-        return pl.concat(data.run(buckets), how="vertical_relaxed")
+        rows, index = np.arange(keys.height), read_index(data.outline.keys, options)
+        buckets = [
+            Bucket(rows[cut], index.take(rows[cut]), partial(combine_keyed, _cut(keys, cut)))
+            for cut in data.cuts(len(rows), 1)
+        ]
+        return data.run(buckets)
 
 
 def order_on_cluster(
-    paths: Paths, items: Source | None, scheduler: str, options: Resolved, tally: Tally
+    paths: Paths, terms: Source | None, scheduler: str, options: Resolved, tally: Tally
 ) -> pl.DataFrame:
-    """As ``order_tables``. Only the caller reads the ``items``."""
+    """As ``order_tables``. Only the caller reads the ``terms``."""
 
-    def work(lots: list[Lot]) -> list[pl.DataFrame]:
-        small = [lot.part(cut) for lot in lots for cut in data.cuts(*lot.steps.shape)]
-        return data.run([(lot.steps.ravel(), partial(order_lot, lot, options)) for lot in small])
+    def order_all(items: Items, policies: Policies) -> Written:
+        assert items.index.item is not None
+        ahead = items.ahead[items.index.item[items.ahead].argsort(kind="stable")]
+        item_of, buckets = items.index.item[ahead], []
+        for cut in data.cuts(len(policies), max(len(ahead) // len(policies), 1)):
+            start, stop = item_of.searchsorted([cut.start, cut.stop])
+            rows, own = ahead[start:stop], policies[cut]
+            index = replace(
+                items.index.take(rows), item=item_of[start:stop] - cut.start, items=len(own)
+            )
+            buckets.append(Bucket(rows, index, partial(order_keyed, _cut(items.keys, cut), own)))
+        return Written(data.run(buckets))
 
     with _connect(scheduler) as client:
         data = _DataSet(client, paths, options, tally)
-        return order_keyed(data.outline.keys, items, options, work)
+        return order_listed(data.outline.keys, terms, options, order_all).table
+
+
+def _cut(keys: pl.DataFrame, cut: slice) -> pl.DataFrame:
+    return keys[cut] if keys.width else keys
 
 
 @contextmanager
@@ -109,19 +129,18 @@ class _DataSet:
                 tally.merge(part.rows.table.reader.tally)
                 part.rows.table.reader = reader
         self._parts_in = list(map(len, surveys))
-        self.outline = panel.outline_of(parts, panel.wanted_levels(options), reader)
+        self.outline = panel.outline_of(parts, options, reader)
         self._answer = partial(_answer, options, self.outline.names, self.outline.levels)
-        self.plan = panel.plan_at(self.outline.levels, options)
 
     def cuts(self, count: int, steps: int) -> list[slice]:
         most = _BUCKET_VALUES // (steps * len(self.outline.names) * len(self.outline.levels))
         size = max(min(most, -(-count // (2 * self._threads))), 1)
         return [slice(start, start + size) for start in range(0, max(count, 1), size)]
 
-    def run(self, buckets: Sequence[tuple[Ints, Work]]) -> list[pl.DataFrame]:
+    def run(self, buckets: Sequence[Bucket]) -> pl.DataFrame:
         keys, names, slots = self.outline.keys, self.outline.names, self.outline.slots
         homes = np.full((keys.frame.height, 2), -1)  # each forecast's bucket, and its place there
-        for bucket, (rows, _) in enumerate(buckets):
+        for bucket, (rows, _, _) in enumerate(buckets):
             homes[rows, 0], homes[rows, 1] = bucket, np.arange(len(rows))
         by_part, pieces = (homes[each // len(names)] for each in slots), defaultdict(list)
         for read, size in zip(self._reads, self._parts_in, strict=True):
@@ -130,13 +149,13 @@ class _DataSet:
             for bucket in np.setdiff1d(own[..., 0], -1).tolist():
                 pieces[bucket].append(self._submit(getitem, split, bucket))
         futures = [
-            self._submit(partial(self._answer, work, len(rows)), *pieces.pop(bucket, ()))
-            for bucket, (rows, work) in enumerate(buckets)
+            self._submit(partial(self._answer, work, index, len(rows)), *pieces.pop(bucket, ()))
+            for bucket, (rows, index, work) in enumerate(buckets)
         ]
-        answers = [future.result() for future in futures]
+        answers: list[tuple[pl.DataFrame, Tally]] = [future.result() for future in futures]
         for _, tally in answers:
             self._tally.merge(tally)
-        return [frame for frame, _ in answers]
+        return pl.concat([frame for frame, _ in answers], how="vertical_relaxed")
 
 
 def _read(source: Callable[[], Source], member: str, options: Resolved) -> Parts:
@@ -170,9 +189,11 @@ def _answer(
     names: tuple[str, ...],
     levels: list[float],
     work: Work,
+    index: Index,
     count: int,
     *pieces: list[Any],
 ) -> tuple[pl.DataFrame, Tally]:
     rows, slots = ([each[i] for piece in pieces for each in piece] for i in (0, 1))
-    forecasts, reader = panel.fill(rows, slots, names, levels, count), Reader(Runtime(threads=1))
-    return work(forecasts, panel.plan_at(levels, options), reader), reader.tally
+    forecasts, tally = replace(panel.fill(rows, slots, names, levels, count), index=index), Tally()
+    plan = Plan(options.changed(levels=levels))
+    return work(forecasts, plan, Runtime(threads=1), tally).table, tally

@@ -15,8 +15,7 @@ from poolcast.contract.resolving import COMBINE_TABLE, ORDER_TABLE, resolve
 from poolcast.contract.runtime import Runtime
 from poolcast.io.files.folders import parquet_sources
 from poolcast.io.files.table import Source
-from poolcast.pipelines.combine_tables import combine_tables
-from poolcast.pipelines.order_tables import order_tables
+from poolcast.pipelines.tables import combine_tables, order_tables
 from tests.support import LABELS, METHODS, TWO_CAMPS, free_port, plain_table, run
 
 dask = pytest.importorskip("dask")
@@ -72,10 +71,10 @@ def same_as_local(scheduler, paths, options, items=None):
     sources = [source for path in paths for source in parquet_sources(path)]
     here, there = Tally(), Tally()
     if options.is_order:
-        expected = order_tables(sources, items, options, Runtime(), here)
+        expected = order_tables(sources, items, options, Runtime(), here).table
         found = order_on_cluster(paths, items, scheduler, options, there)
     else:
-        expected = combine_tables(sources, options, Runtime(), here)
+        expected = combine_tables(sources, options, Runtime(), here).table
         found = combine_on_cluster(paths, scheduler, options, there)
     assert_frame_equal(found, expected, check_exact=True)
     assert there.summary() == here.summary()
@@ -136,7 +135,9 @@ def test_orders_with_an_items_table(scheduler, tmp_path, dated):
     items = Source("items", pl.DataFrame(terms | {"pack_size": [0.5] + [1.0] * 23}))
     found, summary = same_as_local(scheduler, [partition(table, tmp_path)], ordering(), items)
     assert found["series"][-1] == "new"
-    codes = ["no_item", "no_forecast", "step_gap", "crossing", "too_few_members"]
+    codes = ["no_item", "no_forecast", "crossing", "too_few_members"]
+    if dated:  # otherwise 020 starts at a step 1 of its own
+        codes.append("step_gap")
     assert summary.errors == dict.fromkeys(codes, 1)
 
 

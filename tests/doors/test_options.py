@@ -38,6 +38,7 @@ def test_weights_of_any_python_kind_work_in_every_call(server):
         assert order_table(plain_table(values[None]), **options)["target"].item() == expected
         with Client(server.url) as client:
             assert client.order(named, **options).target == expected
+    assert order(named, method="quantile_mean", weights=np.array([3, 1])).target == expected
 
 
 def test_a_recipe_given_as_a_flag_yields_to_the_requests_own_options():

@@ -6,6 +6,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from poolcast import PoolcastError, combine, combine_table, evaluate, fit, order, order_table
+from poolcast.evaluation.history import History
 from poolcast.fitting.selection import folds
 from poolcast.fitting.weights import best_weights
 from tests.support import DECILES, by_name, history, normal, shared
@@ -162,7 +163,8 @@ def test_validation_never_learns_from_after_its_origin():
     from poolcast.io.tables.history import read_history
 
     forecasts, actuals = history(np.ones((5, 60, 2, 9)), np.ones((5, 30)), horizon=6, stride=2)
-    past = read_history([Source("f", forecasts)], Source("a", actuals), resolve(FIT, {}), Reader())
+    read = read_history([Source("f", forecasts)], Source("a", actuals), resolve(FIT, {}), Reader())
+    past = History.of(*read[:2], read[2].pooling.levels)
     splits = list(folds(past, None))
     assert len(splits) == 4
     assert all(past.period[known].max() <= past.origin[judged].min() for known, judged in splits)

@@ -47,7 +47,7 @@ def test_the_committed_schema_is_current_and_fits():
 @pytest.mark.parametrize(
     ("options", "code"),
     [
-        ({"recipe": STORED | {"format_version": 2, "novelty": 1}}, "newer_recipe"),
+        ({"recipe": STORED | {"format_version": 3, "novelty": 1}}, "newer_recipe"),
         ({"recipe": {}}, "invalid_recipe"),
         ({"recipe": STORED | {"level_weights": {"A": [1]}}}, "invalid_recipe"),
         ({"recipe": "nowhere.json"}, "unknown_recipe"),

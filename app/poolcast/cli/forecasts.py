@@ -20,11 +20,9 @@ from poolcast.io.files.delimited import decode
 from poolcast.io.files.table import Source
 from poolcast.io.files.writing import Format, write_table
 from poolcast.io.json.parsing import top_level_fields
-from poolcast.io.json.single import SingleReader, read_single
-from poolcast.pipelines import combine, order
-from poolcast.pipelines.combine_tables import combine_tables
-from poolcast.pipelines.order_tables import order_tables
-from poolcast.pipelines.single import as_request
+from poolcast.io.json.requests import COMBINING, ORDERING
+from poolcast.pipelines import json
+from poolcast.pipelines.tables import Form, Written, combine_tables, order_tables
 
 
 class Job:
@@ -37,7 +35,6 @@ class Job:
     ) -> None:
         self._files, self._flags = files, flags
         self._ordering = operation == "order"
-        self._reader: SingleReader = order.ONE if self._ordering else combine.ONE
         self._items = open_source(items) if items else None
         self._inputs, self._tally = inputs_of(flags, *files, items), Tally()
 
@@ -46,71 +43,65 @@ class Job:
         request = _json_request(sources)
         destination = Destination(output, ["json"] if request else get_args(Format), self._inputs)
         image = Destination(plot, ["svg", "png"], self._inputs) if plot else None
+        form = cast(Form, image.format) if image else None
         with terminal.progress("Ordering" if self._ordering else "Combining") as runtime:
-            drawing = image and self._draw(sources, request, image.format)
             result: pl.DataFrame | list[bytes]
             if request:
-                result = self._answer(request, runtime)
+                result, picture = self._answer(request, form, runtime)
             else:
-                result = self._table(sources, scheduler, runtime)
+                result, picture = self._table(sources, scheduler, form, runtime)
         with destination.open() as sink:
             if isinstance(result, pl.DataFrame):
                 write_table(result, cast(Format, destination.format), sink, self._tally)
             else:
                 sink.writelines([*result, b"\n"])
-        if image and drawing:
+        if image and picture:
             with image.open() as sink:
-                sink.write(drawing)
+                sink.write(picture)
         terminal.close(self._tally, "ordered" if self._ordering else "combined")
 
     def _table(
-        self, sources: list[Source], scheduler: str | None, runtime: Runtime
-    ) -> pl.DataFrame:
-        paths, tally = list(map(Path, self._files)), self._tally
-        if self._ordering:
-            terms = resolve(ORDER_TABLE, read_flags(ORDER_TABLE, self._flags, tally))
-            if scheduler:
-                return cluster.order_on_cluster(paths, self._items, scheduler, terms, tally)
-            return order_tables(sources, self._items, terms, runtime, tally)
-        options = resolve(COMBINE_TABLE, read_flags(COMBINE_TABLE, self._flags, tally))
+        self, sources: list[Source], scheduler: str | None, form: Form | None, runtime: Runtime
+    ) -> Written:
+        accepted, tally = ORDER_TABLE if self._ordering else COMBINE_TABLE, self._tally
+        options = resolve(accepted, read_flags(accepted, self._flags, tally))
+        if scheduler and form:
+            raise _not_one_forecast()
+        if scheduler and self._ordering:
+            return Written(
+                cluster.order_on_cluster(self._files, self._items, scheduler, options, tally)
+            )
         if scheduler:
-            return cluster.combine_on_cluster(paths, scheduler, options, tally)
-        return combine_tables(sources, options, runtime, tally)
+            return Written(cluster.combine_on_cluster(self._files, scheduler, options, tally))
+        if self._ordering:
+            return order_tables(sources, self._items, options, runtime, tally, form)
+        return combine_tables(sources, options, runtime, tally, form)
 
-    def _request_flags(self) -> dict[str, Any]:
+    def _answer(
+        self, request: bytes, form: Form | None, runtime: Runtime
+    ) -> tuple[list[bytes], bytes | None]:
         if self._items:
             fix = "Put each item's terms beside its members, or give the forecasts as a table"
-            raise PoolcastError.of(
-                Code.INVALID_OPTION, Option("items"), "the input is a JSON request", fix
-            )
-        flags = read_flags(self._reader.accepted, self._flags, self._tally)
-        return flags
-
-    def _answer(self, request: bytes, runtime: Runtime) -> list[bytes]:
-        flags = self._request_flags()
+            found = "the input is a JSON request"
+            raise PoolcastError.of(Code.INVALID_OPTION, Option("items"), found, fix)
+        requests, tally = ORDERING if self._ordering else COMBINING, self._tally
+        flags = read_flags(requests.accepted, self._flags, tally)
         if "forecasts" in top_level_fields(request):
-            answer_batch = order.order_batch if self._ordering else combine.combine_batch
-            return answer_batch(request, runtime, self._tally, flags)
-        answer_one = order.order_one if self._ordering else combine.combine_one
-        single = read_single(self._reader, request, runtime, flags)
-        return [msgspec.json.encode(answer_one(single, runtime, self._tally))]
+            if form:
+                raise _not_one_forecast()
+            answer_batch = json.order_batch if self._ordering else json.combine_batch
+            return answer_batch(request, runtime, tally, flags), None
+        single = requests.single(request, runtime, flags)
+        if form:
+            answer, picture = json.draw_one(single, form, runtime, tally)
+            return [msgspec.json.encode(answer)], picture
+        answer_one = json.order_one if self._ordering else json.combine_one
+        return [msgspec.json.encode(answer_one(single, runtime, tally))], None
 
-    def _draw(self, sources: list[Source], request: bytes | None, form: Any) -> bytes:
-        from poolcast.pipelines.pictures import picture  # Matplotlib is slow to load
 
-        flags = self._request_flags() if request else None
-        if not sources or (request and "forecasts" in top_level_fields(request)):
-            raise PoolcastError.of(
-                Code.INVALID_OPTION, Option("plot"), "it draws one forecast", "Give just one"
-            )
-        if request is None:
-            accepted = ORDER_TABLE if self._ordering else COMBINE_TABLE
-            request = as_request(
-                sources, self._items, resolve(accepted, read_flags(accepted, self._flags, Tally()))
-            )
-        return picture(
-            read_single(self._reader, request, Runtime(), flags), form, Runtime(), Tally()
-        )
+def _not_one_forecast() -> PoolcastError:
+    found = "it draws one forecast"
+    return PoolcastError.of(Code.INVALID_OPTION, Option("plot"), found, "Give just one")
 
 
 def _json_request(sources: list[Source]) -> bytes | None:

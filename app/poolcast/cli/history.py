@@ -21,7 +21,7 @@ from poolcast.combining.tally import Tally
 from poolcast.contract.errors import printable
 from poolcast.contract.evaluation import Evaluation
 from poolcast.contract.resolving import EVALUATE, FIT, resolve
-from poolcast.pipelines.learning import evaluate_tables, fit_tables, render_evaluation
+from poolcast.pipelines.history import evaluate_tables, fit_tables, render_evaluation
 from poolcast.reports.summary import sections
 
 _GATE_CLOSED = 1

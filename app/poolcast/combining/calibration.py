@@ -1,32 +1,26 @@
 """Applying a recipe's corrections to combined quantiles."""
 
-from collections.abc import Iterable
-from typing import Literal
-
 import numpy as np
-from numpy.typing import ArrayLike
 
-from poolcast.contract.recipe import Calibration
+from poolcast.contract.recipe import Calibration, StepNumbering
+from poolcast.data.index import Groups, Index, fold
 from poolcast.distributions.curve import ANCHORS, Grid
 from poolcast.numerics.kernel import Floats, Ints, greater, kernel, lesser
 from poolcast.numerics.network import merging_network, sort_rows
 
-CALIBRATIONS: tuple[Literal["overall", "group", "fallback"] | None, ...] = (
-    None,
-    "overall",
-    "group",
-    "fallback",
-)
-
-ROUNDED_BELOW = 0.9
-"""Rounding p90 and beyond would undo the coverage that calibration gave them."""
-
 
 class Calibrator:
-    def __init__(self, calibration: Calibration, members: Grid, *, tails: bool) -> None:
+    def __init__(
+        self,
+        calibration: Calibration,
+        members: Grid,
+        *,
+        tails: bool,
+        numbering: StepNumbering | None = None,
+    ) -> None:
         """Without ``tails`` it keeps to the members' levels, whose results are the same."""
         self.by, self._offset = calibration.by, calibration.offset
-        self.by_step = (calibration.by or "").casefold() == "step"
+        self._numbering = numbering or StepNumbering()
         self._additive = calibration.scale == "additive"
         beyond = members.beyond(calibration.levels)
         kept = ~beyond | tails
@@ -38,15 +32,42 @@ class Calibrator:
         corrections = np.array(rows, np.float64)[:, kept].T.copy()
         self._corrections = corrections if self._additive else np.exp(corrections)
 
-    def rows_of(self, groups: Iterable[object]) -> Ints:
-        """Each group's row of corrections: 0, the overall ones, if it has none of its own."""
-        return np.array([self._rows.get(str(group), 0) for group in groups], np.int64)
+    def rows(self, index: Index, count: int) -> Ints:
+        """Each forecast's row of corrections: 0, the overall ones, if it has none of its own."""
+        if self.by and fold(self.by) == "step" and index.step is not None:
+            return self._rows_by_step(index.step, index)
+        groups = (index.key(self.by) or index.group) if self.by else None
+        return self._rows_of(groups) if groups else np.zeros(count, np.int64)
+
+    def _rows_of(self, groups: Groups) -> Ints:
+        return np.array([self._rows.get(name, 0) for name in groups.names], np.int64)[groups.of_row]
+
+    def _rows_by_step(self, step: Ints, index: Index) -> Ints:
+        first, offset = self._numbering
+        offset += first - 1 if index.counted else 0
+        rows = self._rows_of(Groups.of(step + offset))
+        if index.doubt is None:
+            return rows
+        rival = self._rows_of(Groups.of(index.doubt.step + offset))
+        if (rival == rows).all():
+            return rows
+        # The steps that the recipe was fitted on tell which calendar it knows.
+        ahead = step > 0
+        if index.doubt.unlikely and not rival[ahead].all():
+            return rows
+        if index.doubt.unlikely and not rows[ahead].all():
+            return rival
+        raise index.doubt.error
 
     def apply(self, curve: Floats, rows: Ints) -> Floats:
         """Correct ``(level, lane)`` quantiles. The result rises and lies within the bounds."""
-        unit = (width_of(curve, self.grid)[None] if self._additive else curve) + self._offset
-        bounds = (self.grid.lower, self.grid.upper)
-        return _correct(curve, unit, self._corrections, rows, self._first, *self._network, *bounds)
+        if self._additive:
+            moved = _added(
+                curve, width_of(curve, self.grid) + self._offset, self._corrections, rows
+            )
+        else:
+            moved = _multiplied(curve, self._offset, self._corrections, rows)
+        return _in_order(moved, self._first, *self._network, self.grid.lower, self.grid.upper)
 
 
 def width_of(curve: Floats, grid: Grid) -> Floats:
@@ -58,33 +79,38 @@ def width_of(curve: Floats, grid: Grid) -> Floats:
     return np.asarray(high - low)
 
 
-def to_whole_units(quantiles: Floats, levels: ArrayLike, ceiling: Floats, lower: float) -> Floats:
-    """Round ``(level, lane)`` quantiles below ROUNDED_BELOW, up to its value, ``ceiling``."""
-    rounded = np.minimum(np.maximum(quantiles.round(), lower), ceiling)
-    return np.where(np.less(levels, ROUNDED_BELOW)[:, None], rounded, quantiles)
+@kernel
+def _added(curve: Floats, unit: Floats, corrections: Floats, rows: Ints) -> Floats:
+    moved = np.empty(curve.shape)
+    for level in range(len(curve)):
+        own, correction = curve[level], corrections[level]
+        for lane in range(len(own)):
+            moved[level, lane] = own[lane] + correction[np.uint64(rows[lane])] * unit[lane]
+    return moved
 
 
 @kernel
-def _correct(
-    curve: Floats,
-    unit: Floats,
-    corrections: Floats,
-    rows: Ints,
-    first: int,
-    pairs: Ints,
-    ranks: Ints,
-    lower: float,
-    upper: float,
+def _multiplied(curve: Floats, offset: float, factors: Floats, rows: Ints) -> Floats:
+    moved = np.empty(curve.shape)
+    for level in range(len(curve)):
+        own, factor = curve[level], factors[level]
+        for lane in range(len(own)):
+            growth = factor[np.uint64(rows[lane])] - 1.0
+            moved[level, lane] = own[lane] + growth * (own[lane] + offset)
+    return moved
+
+
+@kernel
+def _in_order(
+    moved: Floats, first: int, pairs: Ints, ranks: Ints, lower: float, upper: float
 ) -> Floats:
-    """``unit`` has one row if corrections are added in that unit, else they multiply each row."""
-    levels, lanes = curve.shape
-    moved, out = np.empty((levels, lanes)), np.empty((levels, lanes))
+    """``first`` is the row of the members' lowest level."""
+    levels, lanes = moved.shape
+    out = np.empty((levels, lanes))
     for level in range(levels):
-        size, none = (unit[0], 0.0) if len(unit) == 1 else (unit[level], 1.0)
-        correction = corrections[level]
+        row = moved[level]
         for lane in range(lanes):
-            value = curve[level, lane] + (correction[np.uint64(rows[lane])] - none) * size[lane]
-            moved[level, lane] = lesser(greater(value, lower), upper)
+            row[lane] = lesser(greater(row[lane], lower), upper)
     # The members' levels are sorted among themselves; the tails then lead away from them.
     sort_rows(moved[first:], pairs)
     for level in range(first, levels):

@@ -4,8 +4,9 @@ from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
-from poolcast.combining.calibration import ROUNDED_BELOW, Calibrator
+from poolcast.combining.calibration import Calibrator
 from poolcast.combining.roster import Roster, build_roster
+from poolcast.combining.stages import Stages, levels_needed
 from poolcast.contract.codes import Code
 from poolcast.contract.combining import Pooling
 from poolcast.contract.errors import PoolcastError
@@ -36,29 +37,35 @@ class Plan:
 
         recipe = options.recipe
         self.recipe_name = (recipe.name or "inline") if recipe else None
-        self.whole_units = bool(recipe and recipe.whole_units)
-        # Beside the output, rounding needs p90 and the disagreement needs the median, last.
-        wanted = [*self.output_levels, *[ROUNDED_BELOW] * self.whole_units, 0.5]
-        self.calibrator = None
+        whole_units = bool(recipe and recipe.whole_units)
+        needed = levels_needed(self.output_levels, whole_units=whole_units)
+        calibrator = None
         if recipe and recipe.calibration:
-            tails = bool(self.grid.beyond([*wanted, *ANCHORS]).any())
-            self.calibrator = Calibrator(recipe.calibration, self.grid, tails=tails)
-
-        # Two methods are worked out at the very levels needed; the others at the members' own.
-        self.pooled_grid = self.grid
-        needed = self.calibrator.grid.levels.tolist() if self.calibrator else wanted
-        off_the_grid = not set(needed) <= set(levels)
-        if self.method == "mixture" or (self.method == "guarded_pool" and off_the_grid):
-            solved = sorted({*wanted, 0.25} if len(set(wanted)) < 2 else set(wanted))
-            self.pooled_grid = self.calibrator.grid if self.calibrator else Grid.of(solved, *bounds)
-        self.final_grid = self.calibrator.grid if self.calibrator else self.pooled_grid
-        self.to_final = self.pooled_grid.stencil(self.final_grid.levels)
-        self.to_output_and_median = self.final_grid.stencil(wanted)
-        as_it_is = self.output_levels == self.final_grid.levels.tolist()
-        self.output_is_final = as_it_is and 0.5 in self.output_levels and not self.whole_units
+            tails = bool(self.grid.beyond([*needed, *ANCHORS]).any())
+            numbering = recipe.step_numbering
+            calibrator = Calibrator(recipe.calibration, self.grid, tails=tails, numbering=numbering)
+            needed = calibrator.grid.levels.tolist()
+        self.pooled_grid = self._grid_to_pool_at(set(needed))
+        self.stages = Stages(
+            self.pooled_grid, self.output_levels, calibrator, whole_units=whole_units
+        )
         self.to_anchors = self.grid.stencil(ANCHORS)
         self.most_levels = max(len(levels), len(self.output_levels))
         self.roster = lru_cache(maxsize=8)(partial(build_roster, options=options))
+
+    def _grid_to_pool_at(self, needed: set[float]) -> Grid:
+        """Two methods are worked out at the very levels needed; the others at the members' own."""
+        off_the_grid = not needed <= set(self.grid.levels.tolist())
+        if self.method != "mixture" and not (self.method == "guarded_pool" and off_the_grid):
+            return self.grid
+        if len(needed) < 2:  # too few for a curve
+            needed = needed | {0.25}
+        return Grid.of(sorted(needed), self.grid.lower, self.grid.upper)
+
+    @cached_property
+    def at_anchors(self) -> "Plan":
+        """This plan, answering at p10, p50 and p90."""
+        return Plan(self.options.changed(output_levels=list(ANCHORS)))
 
     @cached_property
     def with_tails(self) -> "Plan":

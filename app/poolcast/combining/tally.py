@@ -21,7 +21,7 @@ class Tally:
     def __init__(self) -> None:
         self._counts = np.zeros(_BY_STATUS + status.DUPLICATE + 1, np.int64)
         self.errors: Counter[str] = Counter()
-        self._examples: dict[str, Text] = {}
+        self._examples: dict[str, PoolcastError] = {}
         self._notes: dict[str, Text] = {}
         self.reviews: int | None = None
 
@@ -39,8 +39,12 @@ class Tally:
 
     def refuse(self, error: PoolcastError, times: int = 1) -> None:
         self.errors[error.code] += times
-        if error.code not in self._examples:
-            self._examples[error.code] = error.faults[0].sentence()
+        self._examples.setdefault(error.code, error)
+
+    def commonest_error(self) -> PoolcastError:
+        """The first of its kind. There must have been one."""
+        ((code, _),) = self.errors.most_common(1)
+        return self._examples[code]
 
     def merge(self, later: "Tally") -> None:
         """Count a later part of the same batch."""
@@ -65,7 +69,7 @@ class Tally:
         kinds, failed = self.kinds, self.errors.total()
         combined = sum(kinds.values())
         degraded, repaired, clipped = self._counts[_DEGRADED:_BY_STATUS].tolist()
-        commonest = self._examples[self.errors.most_common(1)[0][0]] if failed else None
+        commonest = self.commonest_error().faults[0].sentence() if failed else None
         return Summary(
             forecasts=combined + failed,
             combined=combined,

@@ -23,12 +23,12 @@ def listed(members: Members) -> list[Any]:
 
 
 def _member(name: object, values: Any) -> dict[str, Any]:
-    values = _plain(values) if hasattr(values, "tolist") else values
+    values = as_builtin(values) if hasattr(values, "tolist") else values
     has_steps = isinstance(values, Sequence) and bool(values) and hasattr(values[0], "__len__")
     return {"name": str(name), "steps" if has_steps else "quantiles": values}
 
 
-def _plain(value: Any) -> Any:
+def as_builtin(value: Any) -> Any:
     if isinstance(value, Recipe):
         return value.stored()
     if isinstance(value, Path):
@@ -40,7 +40,7 @@ def _plain(value: Any) -> Any:
     return value.tolist()
 
 
-_ENCODER = msgspec.json.Encoder(enc_hook=_plain)
+_ENCODER = msgspec.json.Encoder(enc_hook=as_builtin)
 
 
 def encode(fields: Mapping[str, Any]) -> bytes:

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.messages import about
-from poolcast.contract.options import WHOLE, Name, Number, Options, at_odds, whole
+from poolcast.contract.options import WHOLE, Integer, Name, Number, Options, at_odds, whole
 from poolcast.contract.wording import Option, Words
 
 
@@ -76,8 +76,8 @@ class Scoring(Options):
     group_by: list[Name] | None = None
     """Key columns to break coverage down by. Default: all with up to 100 values."""
 
-    steps: list[Positive] | None = None
-    """Score only these steps. As text, 1-10 is a range."""
+    steps: list[Integer] | None = None
+    """Score only these steps, as the table numbers them. As text, 1-10 is a range."""
 
     stitch: Literal["latest", "first", "mean"] | None = None
     """Which of the origins that forecast a date is consumed."""

@@ -1,9 +1,10 @@
-"""The recipe: what was learned from history. It is a stored format, so version 1 never changes."""
+"""The recipe: what was learned from history. It is stored, so a released version never changes."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import msgspec
 from pydantic import Field, model_validator
@@ -12,16 +13,28 @@ from poolcast.contract.codes import Code
 from poolcast.contract.combining import Pooling, Screening
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.options import WHOLE, Amount, Integer, Levels, Name, Options, whole
+from poolcast.contract.tables import FrequencyName
 from poolcast.contract.wording import as_plain
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Scale = Literal["additive", "multiplicative"]
 Weight = Annotated[float, Field(ge=1e-12, le=1)]
 _LARGEST_LOG = 100
+_SINCE_VERSION_2 = {"frequency", "first_step"}
+_RENUMBERED = re.compile(r"starts at (-?\d{1,10}), which is taken as step 1$")
 
 
 def _damaged(found: str) -> PoolcastError:
     return PoolcastError.of(Code.INVALID_RECIPE, "contents", found, "Fit the recipe again")
+
+
+class StepNumbering(NamedTuple):
+    """How a forecast's step leads to its group of corrections."""
+
+    first: int = 1
+    """The step that a list of steps starts at."""
+    offset: int = 0
+    """Added to a step to name its group."""
 
 
 class Corrections(Options):
@@ -111,7 +124,7 @@ class RecipeOptions(Screening, Pooling):
 class Recipe(Options):
     """Options, weights, calibration and correlation, as `poolcast fit` writes them."""
 
-    format_version: Annotated[Literal[1], WHOLE]
+    format_version: Annotated[Literal[1, 2], WHOLE]
     """The version of this format."""
 
     name: Name | None = None
@@ -135,6 +148,12 @@ class Recipe(Options):
     correlation: Annotated[float, Field(ge=0, le=1)] | None = None
     """Between steps. Null if the history could not tell."""
 
+    frequency: FrequencyName | None = None
+    """The length of the periods that it was fitted on. From version 2."""
+
+    first_step: Annotated[int, Field(ge=-(10**9), le=1), WHOLE] | None = None
+    """The number of its first step: 0 for a hub's horizons. From version 2. Default: 1."""
+
     fitted_on: FittedOn | None = None
     """The history that was used."""
 
@@ -149,6 +168,8 @@ class Recipe(Options):
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
+        if self.format_version == 1 and (self.frequency or self.first_step is not None):
+            raise _damaged("version 1 has no frequency or first_step")
         levels = sorted(self.options.levels)
         if self.calibration:
             inside = [p for p in self.calibration.levels if levels[0] <= p <= levels[-1]]
@@ -162,6 +183,20 @@ class Recipe(Options):
             raise _damaged("level_weights do not match the rest")
         return self
 
+    @property
+    def looks_up(self) -> list[str]:
+        """The keys that it tells forecasts apart by."""
+        return [self.calibration.by] if self.calibration and self.calibration.by else []
+
+    @property
+    def step_numbering(self) -> StepNumbering:
+        """Version 1 renumbered steps that began under 1, and said so only in a note."""
+        if self.format_version > 1:
+            return StepNumbering(1 if self.first_step is None else self.first_step)
+        for match in filter(None, map(_RENUMBERED.search, self.notes)):
+            return StepNumbering(first=int(match[1]), offset=1 - int(match[1]))
+        return StepNumbering()
+
     @classmethod
     def of(cls, stored: Any) -> "Recipe":
         """Validate a recipe's JSON, once parsed."""
@@ -171,7 +206,9 @@ class Recipe(Options):
                 Code.INVALID_RECIPE, "recipe", "it has no format_version", "Give what fit wrote"
             )
         if version > FORMAT_VERSION:
-            found = f"its format_version is {version}, and this release reads {FORMAT_VERSION}"
+            found = (
+                f"its format_version is {version}, and this release reads up to {FORMAT_VERSION}"
+            )
             raise PoolcastError.of(Code.NEWER_RECIPE, "recipe", found, "Upgrade poolcast")
         try:
             return cls.parse(stored)
@@ -202,7 +239,8 @@ class Recipe(Options):
 
     def stored(self) -> dict[str, Any]:
         """As JSON holds it. Of the options, only those that were set."""
-        return self.model_dump() | {"options": self.options.model_dump(exclude_unset=True)}
+        stored = self.model_dump(exclude=_SINCE_VERSION_2 if self.format_version == 1 else None)
+        return stored | {"options": self.options.model_dump(exclude_unset=True)}
 
     def to_json(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self.stored()), indent=1) + b"\n"

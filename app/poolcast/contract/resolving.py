@@ -182,7 +182,11 @@ def _recipe(given: Any, find_recipe: Callable[[str], Recipe]) -> Recipe | None:
 
 def _stored(recipe: Recipe) -> dict[str, Any]:
     stored = recipe.options.given()
-    learned = {"weights": recipe.weights, "correlation": recipe.correlation}
+    learned = {
+        "weights": recipe.weights,
+        "correlation": recipe.correlation,
+        "frequency": recipe.frequency,
+    }
     return {
         name: value
         for each in (stored, learned)

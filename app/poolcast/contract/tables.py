@@ -1,8 +1,39 @@
 """Options for reading and writing tables."""
 
-from typing import Literal
+import re
+from datetime import datetime, tzinfo
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
-from poolcast.contract.options import Name, Options
+from pydantic import AfterValidator, BeforeValidator
+
+from poolcast.contract.frequency import Frequency, parse_frequency
+from poolcast.contract.options import Name, Options, whole
+
+
+def zone_of(name: str | None) -> tzinfo | None:
+    if name is None:
+        return None
+    if re.fullmatch(r"[+-]\d\d:\d\d", name):
+        return datetime.strptime(name, "%z").tzinfo
+    return ZoneInfo(name)
+
+
+def _known_zone(name: str) -> str:
+    try:
+        zone_of(name)
+    except (ValueError, LookupError, OSError):
+        raise ValueError("name a zone such as Europe/Berlin, UTC or +08:00") from None
+    return name
+
+
+def _frequency_name(given: Any) -> Any:
+    """Period numbers may be given their spacing as a number."""
+    given = whole(given)
+    return str(parse_frequency(str(given))) if type(given) in (str, int) else given
+
+
+FrequencyName = Annotated[str, BeforeValidator(_frequency_name, json_schema_input_type=str | int)]
 
 
 class Reading(Options):
@@ -28,7 +59,7 @@ class Writing(Options):
 
 
 class Timeline(Options):
-    """Which columns place a forecast in time."""
+    """What places a forecast in time."""
 
     origin_column: Name | None = None
     """When the forecast was made: the last date observed. Default: origin, cutoff or
@@ -39,3 +70,15 @@ class Timeline(Options):
 
     date_column: Name | None = None
     """The period that it is for. Default: date, ds, timestamp or target_end_date."""
+
+    frequency: FrequencyName | None = None
+    """The length of a period: hourly, daily, business_daily, weekly, monthly, quarterly, yearly,
+    or a count such as '15 minutes'. Default: a recipe's, else what the dates show."""
+
+    timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
+    """The zone of times that have none, such as Europe/Berlin or +08:00. Needed only beside hours
+    that have one."""
+
+    @property
+    def named_frequency(self) -> Frequency | None:
+        return parse_frequency(self.frequency) if self.frequency else None

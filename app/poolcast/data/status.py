@@ -1,6 +1,9 @@
 """What became of each member, in one byte."""
 
+import numpy as np
+
 from poolcast.contract.codes import Code
+from poolcast.numerics.kernel import Codes
 
 # A member that is used holds the bits of what was done to it.
 USED = 0
@@ -42,3 +45,10 @@ CODES = {
     UNEXPECTED: Code.UNEXPECTED_MEMBER,
     DUPLICATE: Code.DUPLICATE_MEMBER,
 }
+
+
+def over_steps(status: Codes) -> Codes:
+    """From ``(member, step, lane)``: a member that is out at any step is out of the total."""
+    worst = status.max(axis=1)
+    changes = np.bitwise_or.reduce(status, axis=1)
+    return np.ascontiguousarray(np.where(worst >= EXCLUDED, worst, changes))

@@ -20,7 +20,7 @@ def _runs(*keys: Ints) -> tuple[Ints, Ints]:
 class Consumer:
     def __init__(self, history: History, scored: Flags, options: Scoring) -> None:
         self._options = options
-        series, origin, period = history.series.index, history.origin, history.period
+        series, origin, period = history.series.of_row, history.origin, history.period
         if options.stitch == "latest" and (stride := history.stride()):
             # Further on, the last origin's steps survive only because the history stops.
             last = np.full(series.max() + 1, origin.min())

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from poolcast.contract.evaluation import Coverage, Slice
-from poolcast.evaluation.history import Groups
+from poolcast.data.index import Groups
 from poolcast.evaluation.scores import ratio
 from poolcast.numerics.kernel import Floats, Ints, kernel
 
@@ -41,7 +41,7 @@ def _coverage(hits: float, n: int) -> Coverage:
 def slices(
     outcomes: Outcomes, actual: Floats, groups: Groups, labels: list[str]
 ) -> dict[str, Slice]:
-    sums, by_missed = _sum_up(*outcomes, actual, groups.index, len(groups.names), len(labels))
+    sums, by_missed = _sum_up(*outcomes, actual, groups.of_row, len(groups.names), len(labels))
     found = {}
     for name, row, hits in zip(
         groups.names, sums.tolist(), by_missed.cumsum(axis=1).tolist(), strict=True

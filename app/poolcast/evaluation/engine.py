@@ -1,6 +1,6 @@
 """Evaluating a history: who is best, by how much, and for the decision that is really made."""
 
-from typing import NamedTuple
+from datetime import UTC
 
 import numpy as np
 
@@ -8,15 +8,18 @@ from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, suggest
 from poolcast.contract.evaluation import Evaluation, Forecaster
+from poolcast.contract.recipe import Recipe
 from poolcast.contract.resolving import Resolved
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option, Words
+from poolcast.data.clock import Clock
 from poolcast.evaluation.comparison import BASELINE
 from poolcast.evaluation.coverage import NOMINAL
 from poolcast.evaluation.forecasters import Entrant, Field
 from poolcast.evaluation.history import History
 from poolcast.evaluation.naive import seasonal_naive
 from poolcast.evaluation.replay import plan_replay
+from poolcast.evaluation.result import Evaluated
 from poolcast.evaluation.scoresheet import Scoresheet
 from poolcast.evaluation.verdict import decide
 from poolcast.numerics.kernel import Floats
@@ -25,20 +28,18 @@ _VALUES_PER_CELL = 100  # a coverage figure in the report weighs about as much a
 _MOST_WARNINGS = 20
 
 
-class Evaluated(NamedTuple):
-    report: Evaluation
-    history: History
-    anchors: dict[str, Floats]
-    """Each forecaster's ``(3, forecast)`` p10, p50 and p90."""
-
-
 def evaluate_history(
     history: History, options: Resolved, runtime: Runtime, tally: Tally
 ) -> Evaluated:
     scoring = options.scoring
     history, actual = _choose_forecasts(history, options)
     field = Field(history, options.combining(), options.recipe, runtime.quiet(), tally)
-    names = [*history.forecasts.names, *field.methods, *[field.recipe_name] * bool(field.recipe)]
+    names = [
+        *history.forecasts.names,
+        *field.methods,
+    ]
+    if field.recipe:
+        names.append(field.recipe_name)
     _require_among("gate", scoring.gate, names)
     _require_among("baseline", scoring.baseline, names[: len(field.members)])
 
@@ -101,7 +102,9 @@ def _choose_forecasts(history: History, options: Resolved) -> tuple[History, Flo
     """The forecasts to look at, and the actual of each that is to be scored."""
     scoring = options.scoring
     if scoring.after:
-        history = history.only(history.moment > history.moment_of(scoring.after, Option("after")))
+        history = history.only(
+            history.moment > history.calendar.clock.moment_of(scoring.after, Option("after"))
+        )
     actual = history.actual
     if scoring.steps:
         actual[~np.isin(history.step, scoring.steps)] = np.nan
@@ -115,7 +118,7 @@ def _choose_forecasts(history: History, options: Resolved) -> tuple[History, Flo
     if recipe and recipe.fitted_on and not scoring.allow_fitted_dates:
         last = recipe.fitted_on.last_date
         scored = history.moment[~np.isnan(actual)]
-        if seen := np.count_nonzero(scored <= history.moment_of(last, "recipe")):
+        if seen := np.count_nonzero(scored <= _last_fitted(recipe, history.calendar.clock)):
             found = f"it was fitted up to {last}, and {seen:,} of these forecasts are no later"
             fix = Words(
                 "Score later ones with {}, or insist with {}",
@@ -124,6 +127,13 @@ def _choose_forecasts(history: History, options: Resolved) -> tuple[History, Flo
             )
             raise PoolcastError.of(Code.FITTED_DATES, Option("recipe"), found, fix)
     return history, actual
+
+
+def _last_fitted(recipe: Recipe, clock: Clock) -> int:
+    """Version 1 wrote hours that had a zone in UTC, without saying so."""
+    assert recipe.fitted_on
+    in_utc = clock._replace(zone=UTC) if recipe.format_version == 1 and clock.zoned else clock
+    return in_utc.moment_of(recipe.fitted_on.last_date, "recipe")
 
 
 def _require_among(option: str, name: str | None, names: list[str]) -> None:
@@ -139,7 +149,7 @@ def _counts(history: History, actual: Floats) -> dict[str, int]:
         "scored": int((~np.isnan(actual)).sum()),
         "no_actual": int((np.isnan(history.sold) & ~history.stockout).sum()),
         "stockout": int(history.stockout.sum()),
-        "series": len(np.unique(history.series.index)),
+        "series": len(np.unique(history.series.of_row)),
         "origins": len(np.unique(history.origin)),
     }
 

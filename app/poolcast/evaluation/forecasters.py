@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
-from poolcast.combining.engine import Combined, combine_forecasts
+from poolcast.combining.engine import combine_forecasts
 from poolcast.combining.plan import Plan
+from poolcast.combining.result import CALIBRATIONS, Combined
 from poolcast.combining.screening import screen
 from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
@@ -16,7 +16,7 @@ from poolcast.contract.evaluation import Participation
 from poolcast.contract.levels import evenly_spaced
 from poolcast.contract.options import NEED_EVEN_LEVELS, Method
 from poolcast.contract.recipe import Recipe
-from poolcast.contract.resolving import COMBINE, Accepted, resolve
+from poolcast.contract.resolving import COMBINE, ORDER, Accepted, resolve
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option, Words
 from poolcast.data import status
@@ -46,12 +46,12 @@ def screened_members(forecasts: Forecasts, plan: Plan, runtime: Runtime) -> Floa
     """``(member, level, forecast)`` after repair and clipping, NaN where a member is left out."""
     roster, sent = plan.admitted_roster(forecasts, runtime), len(forecasts.names)
 
-    def work(part: slice) -> Sequence[NDArray[Any]]:
+    def work(part: slice) -> Floats:
         block = screen(forecasts.values[part], forecasts.status[part], roster, plan)[0]
-        return [np.where(block.weights[:sent, None] > 0, block.values[:sent], np.nan)]
+        return np.where(block.weights[:sent, None] > 0, block.values[:sent], np.nan)
 
     lanes = lanes_for(len(roster.names) * len(plan.grid.levels))
-    return map_blocks(work, len(forecasts), lanes, runtime)[0]
+    return map_blocks(work, len(forecasts), lanes, runtime)
 
 
 class Field:
@@ -78,8 +78,11 @@ class Field:
             (recipe and recipe.name) or "recipe", "recipe", taken | set(self.methods)
         )
 
-    def plan_for(self, method: Method | None, **defaults: Any) -> Plan:
-        return Plan(resolve(COMBINE, defaults | self._given | {"method": method}))
+    def plan_for(self, method: Method | None) -> Plan:
+        return Plan(resolve(COMBINE, self._given | {"method": method}))
+
+    def order_plan(self, method: Method, totalling: dict[str, Any]) -> Plan:
+        return Plan(resolve(ORDER, self._given | totalling | {"method": method}))
 
     def recipe_plan(self, accepted: Accepted = COMBINE, **others: Any) -> Plan:
         assert self.recipe
@@ -107,7 +110,11 @@ class Field:
             yield Entrant(name, "method", pooled.quantiles)
         if self.recipe:
             plan = self.recipe_plan()
-            pooled = combine_forecasts(self._history.grouped_for(plan), plan, self._runtime)
+            pooled = combine_forecasts(forecasts, plan, self._runtime)
+            if lacking := np.count_nonzero(pooled.calibrations() == CALIBRATIONS.index("fallback")):
+                self._tally.note(
+                    f"the recipe has no corrections of their own for {lacking:,} forecasts"
+                )
             note_failures(pooled, "the recipe", self._tally)
             yield Entrant(self.recipe_name, "recipe", pooled.quantiles)
 
@@ -115,7 +122,7 @@ class Field:
         history, statuses = self._history, self.pool.report.status[member]
         counts = np.bincount(statuses, minlength=status.DUPLICATE + 1)
         used = statuses[statuses < status.EXCLUDED]
-        costs = {name: cost[:, member] for name, cost in history.costs.items()}
+        costs = {name: cost[:, member] for name, cost in history.forecasts.costs.items()}
 
         absent = history.forecasts.status.copy()
         absent[:, member] = status.MISSING

@@ -1,34 +1,17 @@
-"""Past forecasts with their actuals, as arrays. Times are counted in periods."""
+"""Past forecasts joined with their actuals. Times are counted in periods."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from poolcast.combining.calibration import Calibrator
-from poolcast.combining.plan import Plan
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, suggest
-from poolcast.contract.wording import Text
-from poolcast.data.forecasts import Forecasts
+from poolcast.data.calendar import Calendar
+from poolcast.data.forecasts import Actuals, Forecasts
+from poolcast.data.index import Groups, Index, fold
 from poolcast.numerics.kernel import Flags, Floats, Ints
-
-_EPOCH = datetime(1970, 1, 1)
-
-
-class Groups(NamedTuple):
-    index: Ints  # type: ignore[assignment]
-    names: list[str]
-
-    @classmethod
-    def of(cls, values: NDArray[Any]) -> "Groups":
-        distinct, index = np.unique(values, return_inverse=True)
-        return cls(index, list(map(str, distinct.tolist())))
-
-    def take(self, rows: Ints) -> "Groups":
-        return Groups(self.index[rows], self.names)
 
 
 class Observed(NamedTuple):
@@ -48,89 +31,104 @@ class History:
     sold: Floats
     """The actual as given, NaN if there is none."""
     stockout: Flags
-    series: Groups
-    origin: Ints
-    """The last period whose actual was known."""
-    period: Ints
-    step: Ints
-    moment: Ints
-    """The date as given: microseconds since 1970 if ``dated``, else its number."""
-    dated: bool
-    keys: dict[str, Groups]
-    costs: dict[str, Floats]
     observed: Observed
+    first_step: int
+    """1, or less where the steps are numbered from before it, as a hub's horizons are."""
+
+    def __post_init__(self) -> None:
+        index = self.forecasts.index
+        self.series, self.period, self.moment, self.calendar = _placed(index)
+        assert index.origin is not None
+        assert index.step is not None
+        self.origin, self.step = index.origin, index.step
+
+    @classmethod
+    def of(cls, forecasts: Forecasts, actuals: Actuals, levels: Sequence[float]) -> "History":
+        series, period, moment, calendar = _placed(forecasts.index)
+        their_series, their_period, _, _ = _placed(actuals.index)
+        first = min(period.min(), their_period.min())
+        span = max(period.max(), their_period.max()) - first + 1
+        wanted = series.of_row * span + (period - first)
+        places = their_series.of_row * span + (their_period - first)
+        order = places.argsort()
+        row = order[places.searchsorted(wanted, sorter=order).clip(max=len(order) - 1)]
+        found = places[row] == wanted
+        sold = np.where(found, actuals.value[row], np.nan)
+        if np.isnan(sold).all():
+            example = f"{quote(series.names[series.of_row[0]])} on {calendar.clock.text(moment[0])}"
+            fix = "Write the series and the dates as the forecasts do"
+            found_text = f"none is for a forecast such as {example}"
+            raise PoolcastError.of(Code.NO_ACTUALS, "actuals", found_text, fix)
+
+        kept = order[~np.isnan(actuals.value[order]) & ~actuals.stockout[order]]
+        observed = Observed(their_series.of_row[kept], their_period[kept], actuals.value[kept])
+        assert forecasts.index.step is not None
+        first_step = min(int(forecasts.index.step.min()), 1)
+        stockout = found & actuals.stockout[row]
+        return cls(forecasts, list(levels), sold, stockout, observed, first_step)
 
     @property
     def actual(self) -> Floats:
         """Demand. Sales in a stockout only bound it, so they count as unknown."""
         return np.where(self.stockout, np.nan, self.sold)
 
+    @property
+    def horizon(self) -> int:
+        """How many steps the furthest forecast is from the first."""
+        return int(self.step.max()) - self.first_step + 1
+
     def only(self, chosen: Flags) -> "History":
         if chosen.all():
             return self
         rows = np.flatnonzero(chosen)
-        arrays = ("sold", "stockout", "origin", "period", "step", "moment")
+        forecasts = self.forecasts.take(rows)
         return replace(
-            self,
-            forecasts=self.forecasts.take(rows),
-            series=self.series.take(rows),
-            keys={name: groups.take(rows) for name, groups in self.keys.items()},
-            costs={name: cost[rows] for name, cost in self.costs.items()},
-            **{name: getattr(self, name)[rows] for name in arrays},
+            self, forecasts=forecasts, sold=self.sold[rows], stockout=self.stockout[rows]
         )
+
+    def known_by_all(self, chosen: Flags) -> Flags:
+        """The forecasts whose actuals were known when each of those chosen was made.
+
+        Series may end their weeks on different days, so this goes by date and not by period.
+        """
+        earliest = chosen & (self.origin == self.origin[chosen].min())
+        moments, back = self.moment[earliest], (self.origin - self.period)[earliest]
+        last_known = self.calendar.advanced(moments, back, like=moments).min()
+        return np.asarray(self.moment <= last_known)
 
     def groups(self, name: str) -> Groups:
         """The values of a key column, or the steps."""
-        known = {key.casefold(): groups for key, groups in self.keys.items()}
-        if name.casefold() == "step":
+        if fold(name) == "step":
             return Groups.of(self.step)
-        if name.casefold() not in known:
-            fix = suggest(name, ["step", *self.keys])
-            raise PoolcastError.of(Code.MISSING_COLUMN, "forecasts", f"no key {quote(name)}", fix)
-        return known[name.casefold()]
-
-    def grouped_for(self, plan: Plan) -> Forecasts:
-        """The forecasts, each with its group in the plan's calibration."""
-        if not plan.calibrator:
-            return self.forecasts
-        return replace(self.forecasts, groups=self.correction_rows(plan.calibrator))
-
-    def correction_rows(self, calibrator: Calibrator) -> Ints:
-        if not calibrator.by:
-            return np.zeros(len(self.step), np.int64)
-        index, names = self.groups(calibrator.by)
-        return calibrator.rows_of(names)[index]
+        if groups := self.forecasts.index.key(name):
+            return groups
+        fix = suggest(name, ["step", *self.forecasts.index.keys])
+        raise PoolcastError.of(Code.MISSING_COLUMN, "forecasts", f"no key {quote(name)}", fix)
 
     def runs(self, cover: int) -> Ints:
-        """``(item, step)``: the rows of steps 1 to ``cover``, by series and then origin."""
-        if cover > self.step.max():
+        """``(item, step)``: the rows of the first ``cover`` steps, by series and then origin."""
+        if cover > self.horizon:
             return np.empty((0, cover), np.int64)
-        rows = np.lexsort((self.step, self.origin, self.series.index))
-        starts = np.flatnonzero(self.step[rows[: max(len(rows) - cover + 1, 0)]] == 1)
+        series = self.series.of_row
+        rows = np.lexsort((self.step, self.origin, series))
+        may_start = rows[: max(len(rows) - cover + 1, 0)]
+        starts = np.flatnonzero(self.step[may_start] == self.first_step)
         runs = rows[starts[:, None] + np.arange(cover)]
         first, last = runs[:, 0], runs[:, -1]
-        whole = (self.step[last] == cover) & (self.origin[first] == self.origin[last])
-        return np.asarray(runs[whole & (self.series.index[first] == self.series.index[last])])
+        one_item = (self.origin[first] == self.origin[last]) & (series[first] == series[last])
+        return np.asarray(runs[one_item & (self.step[last] - self.step[first] == cover - 1)])
 
     def stride(self) -> int | None:
         """The usual number of periods from one of a series' origins to the next."""
-        order = np.lexsort((self.origin, self.series.index))
-        gaps = np.diff(self.origin[order])[np.diff(self.series.index[order]) == 0]
+        order = np.lexsort((self.origin, self.series.of_row))
+        gaps = np.diff(self.origin[order])[np.diff(self.series.of_row[order]) == 0]
         gaps, counts = np.unique(gaps[gaps > 0], return_counts=True)
         return int(gaps[counts.argmax()]) if len(gaps) else None
 
-    def date_text(self, moment: int) -> str:
-        if not self.dated:
-            return str(moment)
-        return (_EPOCH + timedelta(microseconds=int(moment))).isoformat().removesuffix("T00:00:00")
 
-    def moment_of(self, text: str, where: Text) -> int:
-        try:
-            if not self.dated:
-                return int(text)
-            time = datetime.fromisoformat(text)
-            time = time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
-        except (ValueError, OverflowError):
-            fix = f"Write it like {self.date_text(self.moment[0])}"
-            raise PoolcastError.of(Code.NOT_A_DATE, where, f"got {quote(text)}", fix) from None
-        return (time - _EPOCH) // timedelta(microseconds=1)
+def _placed(index: Index) -> tuple[Groups, Ints, Ints, Calendar]:
+    assert index.series
+    assert index.period is not None
+    assert index.moment is not None
+    assert index.calendar
+    return index.series, index.period, index.moment, index.calendar

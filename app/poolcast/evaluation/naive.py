@@ -34,7 +34,7 @@ def seasonal_naive(history: History, season: int, grid: Grid) -> Naive:
     # Series by series, or a large one would swallow the digits of the next.
     for part in np.split(running, np.flatnonzero(np.diff(series)) + 1, axis=1):
         part.cumsum(axis=1, out=part)
-    own = history.series.index
+    own = history.series.of_row
     latest = places.searchsorted(own * span + (history.origin - first), side="right") - 1
     count, absolute, squared = running[:, latest] * ((latest >= 0) & (series[latest] == own))
     count = np.maximum(count, 1)

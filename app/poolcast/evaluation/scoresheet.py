@@ -3,14 +3,15 @@
 import numpy as np
 
 from poolcast.combining.disagreement import KINDS
-from poolcast.combining.engine import Combined
+from poolcast.combining.result import Combined
 from poolcast.contract.evaluation import Forecaster, Relative
 from poolcast.contract.history import Scoring
+from poolcast.data.index import Groups
 from poolcast.evaluation.comparison import BASELINE, Losses
 from poolcast.evaluation.consumed import Consumer
 from poolcast.evaluation.coverage import Outcomes, slices
 from poolcast.evaluation.forecasters import Entrant
-from poolcast.evaluation.history import Groups, History
+from poolcast.evaluation.history import History
 from poolcast.evaluation.scores import log_score, pinball, ratio
 from poolcast.numerics.kernel import Floats
 
@@ -27,7 +28,7 @@ class Scoresheet:
         self.breakdowns = _breakdowns(history, pool, options.group_by)
         self.anchors: dict[str, Floats] = {}
         """Each forecaster's p10, p50 and p90, for pictures."""
-        units, size = (history.series.index, history.origin), np.abs(actual)
+        units, size = (history.series.of_row, history.origin), np.abs(actual)
         self.metrics = {
             "mwql": Losses(*units, size),
             "nmae": Losses(*units, size),
@@ -103,7 +104,11 @@ class Scoresheet:
 
 def _breakdowns(history: History, pool: Combined, named: list[str] | None) -> dict[str, Groups]:
     """Sizes and kinds are the pool's, so that every forecaster is broken down alike."""
-    few = [name for name, groups in history.keys.items() if 1 < len(groups.names) <= _MOST_GROUPS]
+    few = [
+        name
+        for name, groups in history.forecasts.index.keys.items()
+        if 1 < len(groups.names) <= _MOST_GROUPS
+    ]
     failed, size = pool.report.failed, pool.quantiles[len(pool.quantiles) // 2]
     edges = np.quantile(size[~failed], [0.2, 0.4, 0.6, 0.8]) if not failed.all() else np.empty(0)
     return {

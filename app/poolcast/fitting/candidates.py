@@ -10,6 +10,7 @@ import numpy as np
 from poolcast.combining.calibration import Calibrator
 from poolcast.combining.engine import combine_forecasts
 from poolcast.combining.plan import Plan
+from poolcast.combining.stages import Stages
 from poolcast.contract.options import Method
 from poolcast.contract.recipe import Calibration, Recipe, RecipeOptions, Scale
 from poolcast.contract.resolving import COMBINE, Resolved, resolve
@@ -98,7 +99,7 @@ class Learner:
     def _evidence(self) -> int:
         """Steps of one origin err together, so they count once."""
         origin = self.history.origin - self.history.origin.min()
-        return len(np.unique(self.history.series.index * (origin.max() + 1) + origin))
+        return len(np.unique(self.history.series.of_row * (origin.max() + 1) + origin))
 
     @cached_property
     def _overall(self) -> Floats:
@@ -125,7 +126,12 @@ class Learner:
             level_weights = dict(zip(names, self._per_level.clip(1e-12, 1).tolist(), strict=True))
         options = RecipeOptions.parse(given | {"method": pool.method})
         return Recipe(
-            format_version=1, options=options, weights=weights, level_weights=level_weights
+            frequency=str(self.history.calendar.frequency),
+            first_step=self.history.first_step,
+            format_version=2,
+            options=options,
+            weights=weights,
+            level_weights=level_weights,
         )
 
     def pooled(
@@ -146,9 +152,14 @@ class Learner:
         groups = (by, self.history.groups(by)) if by else None
         return calibrate(curve, self._actual, grid, members.beyond(levels), scale, groups)
 
-    def corrected(self, calibration: Calibration, curve: Floats, later: History) -> Floats:
-        calibrator = Calibrator(calibration, self.plan.grid, tails=False)
-        return calibrator.apply(curve, later.correction_rows(calibrator))
+    def applied(
+        self, calibration: Calibration | None, whole_units: bool, curve: Floats, later: History
+    ) -> Floats:
+        """What serving would make of a pooled ``curve``."""
+        grid = self.plan.grid
+        calibrator = Calibrator(calibration, grid, tails=False) if calibration else None
+        stages = Stages(grid, self.history.levels, calibrator, whole_units=whole_units)
+        return stages.answer(curve, stages.rows(later.forecasts))[0]
 
     def recipe(self, candidate: Candidate) -> Recipe:
         recipe, calibration = self.weighted(candidate.pool), None

@@ -7,8 +7,8 @@ import numpy as np
 
 from poolcast.combining.calibration import width_of
 from poolcast.contract.recipe import Calibration, Corrections, Scale
+from poolcast.data.index import Groups
 from poolcast.distributions.curve import Grid
-from poolcast.evaluation.history import Groups
 from poolcast.numerics.kernel import Flags, Floats
 
 _TAILS = (0.01, 0.025, 0.05, 0.95, 0.975, 0.99)

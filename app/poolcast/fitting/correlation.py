@@ -7,10 +7,10 @@ import numpy as np
 
 from poolcast.combining.plan import Plan
 from poolcast.contract.recipe import Recipe
-from poolcast.contract.resolving import COMBINE, resolve
+from poolcast.contract.resolving import COMBINE_STEPS, resolve
 from poolcast.contract.runtime import Runtime
 from poolcast.evaluation.history import History
-from poolcast.ordering.engine import total_forecasts
+from poolcast.ordering.engine import Cover
 
 LONGEST_COVER = 28
 FEWEST_TOTALS = 30
@@ -26,12 +26,14 @@ def fit_correlation(history: History, recipe: Recipe, cover: int, runtime: Runti
     if len(runs) < FEWEST_TOTALS:
         return None
     runs = np.random.default_rng(0).permutation(runs)[:_MOST_TOTALS]
-    plan = Plan(resolve(COMBINE, {"recipe": recipe, "output_levels": _LEVELS}))
-    steps, totals = history.grouped_for(plan).take(runs.ravel()), history.actual[runs].sum(axis=1)
+    options = resolve(COMBINE_STEPS, {"recipe": recipe, "output_levels": _LEVELS})
+    steps, totals = history.forecasts.take(runs.ravel()), history.actual[runs].sum(axis=1)
 
     @cache
     def surplus(correlation: float) -> float:
-        pooled = total_forecasts(steps, cover, plan, correlation, runtime)
+        pooled = Cover(
+            steps, cover, Plan(options.changed(correlation=correlation)), runtime
+        ).totals()
         covered = (totals <= pooled.quantiles)[:, ~pooled.report.failed]
         return float(covered.mean() - np.mean(_LEVELS)) if covered.size else 0.0
 

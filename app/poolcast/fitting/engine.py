@@ -60,16 +60,16 @@ def fit_history(history: History, resolved: Resolved, runtime: Runtime, tally: T
         recipe = recipe.model_copy(
             update={"options": recipe.options.model_copy(update={"on_invalid": "exclude"})}
         )
-    cover = options.cover or min(int(recent.step.max()), LONGEST_COVER)
+    cover = options.cover or min(recent.horizon, LONGEST_COVER)
     correlation = fit_correlation(recent, recipe, cover, runtime.quiet()) if cover > 1 else None
     if cover > 1 and correlation is None:
         tally.note(f"no correlation was fitted: that needs {FEWEST_TOTALS} totals of {cover} steps")
     fitted_on = FittedOn(
         forecasts=len(recent.origin),
-        series=len(np.unique(recent.series.index)),
+        series=len(np.unique(recent.series.of_row)),
         origins=len(np.unique(recent.origin)),
-        first_date=recent.date_text(recent.moment.min()),
-        last_date=history.date_text(history.moment.max()),
+        first_date=history.calendar.clock.text(recent.moment.min()),
+        last_date=history.calendar.clock.text(history.moment.max()),
     )
     learned = {"correlation": correlation, "fitted_on": fitted_on, "validation": validation}
     return recipe.model_copy(update=learned | {"notes": tally.notes()})
@@ -79,9 +79,10 @@ def _usable(
     history: History, options: Learning, plan: Plan, runtime: Runtime, tally: Tally
 ) -> tuple[History, bool]:
     """The forecasts that have an actual and can be combined, and whether logs can be taken."""
-    known = ~np.isnan(history.actual)
+    in_time = np.ones(len(history.sold), bool)
     if options.until:
-        known &= history.moment <= history.moment_of(options.until, Option("until"))
+        in_time = history.moment <= history.calendar.clock.moment_of(options.until, Option("until"))
+    known = in_time & ~np.isnan(history.actual)
     if not known.any():
         raise PoolcastError.of(
             Code.NO_ACTUALS,
@@ -89,7 +90,7 @@ def _usable(
             "none has a usable actual",
             Words("Check {}", Option("until")),
         )
-    if stockouts := int(history.stockout.sum()):
+    if stockouts := int(history.stockout[in_time].sum()):
         tally.note(f"{stockouts:,} forecasts were left out, as their actual was a stockout")
     history = history.only(known)
     pooled = combine_forecasts(history.forecasts, plan, runtime.quiet())

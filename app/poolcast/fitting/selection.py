@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from poolcast.combining.calibration import ROUNDED_BELOW, to_whole_units
 from poolcast.contract.recipe import Trial, Validation
 from poolcast.contract.runtime import Runtime
 from poolcast.evaluation.history import History
@@ -33,29 +32,26 @@ def folds(history: History, window: int | None) -> Iterator[tuple[Flags, Flags]]
     origins = np.unique(history.origin)
     judged = origins[max(round(len(origins) * _FIRST_TRAINED_ON), 1) :]
     for part in np.array_split(judged, min(_FOLDS, len(judged))) if len(judged) else ():
-        known = latest(history.origin, history.period <= part[0], window)
+        later = np.isin(history.origin, part)
+        known = latest(history.origin, history.known_by_all(later), window)
         if known.sum() >= points_needed(history.levels):
-            yield known, np.isin(history.origin, part)
+            yield known, later
 
 
 def predictions(
     learner: Learner, later: History, field: Sequence[Candidate]
 ) -> Iterator[tuple[Candidate, Floats]]:
-    levels, grid = learner.history.levels, learner.plan.grid
+    levels = learner.history.levels
     for pool, sharing in groupby(field, key=lambda each: each.pool):
         recipe = learner.weighted(pool)
         plain, own = learner.pooled(recipe, later.forecasts), None
         for (scale, by), alike in groupby(sharing, key=lambda each: (each.scale, each.by)):
-            curve = plain
+            calibration = None
             if scale:
                 own = learner.pooled(recipe, learner.history.forecasts) if own is None else own
-                curve = learner.corrected(learner.calibration(own, levels, scale, by), plain, later)
+                calibration = learner.calibration(own, levels, scale, by)
             for candidate in alike:
-                if candidate.whole_units:
-                    ceiling = grid.read(curve[None], grid.stencil([ROUNDED_BELOW]))[0]
-                    yield candidate, to_whole_units(curve, levels, ceiling, grid.lower)
-                else:
-                    yield candidate, curve
+                yield candidate, learner.applied(calibration, candidate.whole_units, plain, later)
 
 
 class Contest:
@@ -76,7 +72,7 @@ class Contest:
         for candidate, curve in predictions(learner, later, field):
             scores = pinball(curve.T[:, None], actual, self._levels)
             self._by_series[candidate] += np.bincount(
-                later.series.index, scores.loss[:, 0], self._series
+                later.series.of_row, scores.loss[:, 0], self._series
             )
             self._by_origin[candidate] += np.bincount(origin, scores.loss[:, 0], len(self._origins))
             self._hits[candidate] += int(scores.hits[0, self._top])

@@ -1,26 +1,25 @@
 """Combining NumPy arrays."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from poolcast.combining.calibration import CALIBRATIONS
+from poolcast import operations
 from poolcast.combining.disagreement import CONSENSUS, KINDS
-from poolcast.combining.engine import Combined, combine_forecasts
-from poolcast.combining.plan import Plan
+from poolcast.combining.result import CALIBRATIONS, Combined
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import MAX_FAULTS, PoolcastError, quote
 from poolcast.contract.messages import Combination
-from poolcast.contract.resolving import COMBINE, Resolved, resolve
+from poolcast.contract.resolving import COMBINE
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option, Words
 from poolcast.data import status
 from poolcast.data.forecasts import Forecasts
+from poolcast.data.index import UNINDEXED, Groups, Index
 from poolcast.io.json.answers import combinations
-from poolcast.library.options import with_named_weights
+from poolcast.library.options import plan_for
 from poolcast.numerics.kernel import Flags, Floats
 
 
@@ -67,8 +66,7 @@ def combine(
     names = tuple(map(str, range(members) if names is None else names))
     _require(len(names) == members, "names", f"{len(names)} names for {members} members")
     _require(errors in ("raise", "report"), "errors", f"{quote(errors)} is not raise or report")
-    resolved = resolve(COMBINE, with_named_weights(options, names))
-    plan = Plan(resolved) if resolved.recipe else _remembered_plan(resolved)
+    plan = plan_for(COMBINE, options, names)
     if levels != len(plan.grid.levels):
         found = f"the last axis holds {levels} values for {len(plan.grid.levels)} levels"
         fix = Words(
@@ -79,22 +77,14 @@ def combine(
 
     count = int(np.prod(shape))
     read_as = _presence(present, values.shape[:-1]).reshape(count, members)
-    forecasts = Forecasts(names, values.reshape(count, members, levels), read_as)
-    if plan.calibrator and groups is not None:
-        distinct, index = np.unique(np.broadcast_to(groups, shape), return_inverse=True)
-        forecasts.groups = plan.calibrator.rows_of(distinct.tolist())[index.ravel()]
-    combined = combine_forecasts(forecasts, plan, Runtime(threads))
+    index = UNINDEXED if groups is None else Index(group=Groups.of(np.broadcast_to(groups, shape)))
+    forecasts = Forecasts(names, values.reshape(count, members, levels), read_as, index)
+    combined = operations.combine(forecasts, plan, Runtime(threads))
     result = CombinedArrays(combined, tuple(shape))
     if errors == "raise" and combined.report.any_failed:
         failures = np.argwhere(result.failed)[:MAX_FAULTS].tolist()
         raise PoolcastError(fault for at in failures for fault in result.error(*at).faults)
     return result
-
-
-@lru_cache(maxsize=32)
-def _remembered_plan(options: Resolved) -> Plan:
-    """For one forecast, making the plan takes longer than following it."""
-    return Plan(options)
 
 
 def _as_array(quantiles: ArrayLike) -> NDArray[Any]:
@@ -222,7 +212,7 @@ class CombinedArrays:
             raise self.error(*index)
         source, at = self._report.forecasts, self._flat(index)
         one = source.take(np.array([at]))
-        combined = combine_forecasts(one, self._report.plan, Runtime(), camps=True)
+        combined = operations.combine(one, self._report.plan, Runtime(), camps=True)
         (answer,) = combinations(combined, [None])
         assert isinstance(answer, Combination)
         return answer

@@ -1,6 +1,7 @@
 """Callers' Polars, pandas and Arrow tables, in and out."""
 
 import os
+import re
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +12,7 @@ import polars as pl
 from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, PoolcastNote
+from poolcast.io.files.formats import ODD_OFFSET, from_arrow
 from poolcast.io.files.table import Source
 
 
@@ -38,11 +40,13 @@ def source(table: Any, name: str, *, named: bool = False) -> Source:
         return Source(str(table), Path(table), name if named else None)
     if _library(table) == "pandas":
         keyed = any(level is not None for level in table.index.names)  # as AutoGluon's are
-        table = pl.from_pandas(table, include_index=keyed)
+        table = table.reset_index() if keyed else table
+        odd = [name for name, dtype in table.dtypes.items() if re.search(ODD_OFFSET, str(dtype))]
+        table = pl.from_pandas(table.astype(dict.fromkeys(odd, "string")))
     elif isinstance(table, pl.LazyFrame):
         table = table.collect()
     elif _library(table) == "pyarrow":
-        table = pl.DataFrame(table)
+        table = from_arrow(table)
     if not isinstance(table, pl.DataFrame):
         fix = "Pass a Polars, pandas or Arrow table, or a path"
         raise PoolcastError.of(Code.INVALID_REQUEST, name, f"got {type(table).__name__}", fix)

@@ -16,7 +16,7 @@ from poolcast.contract.runtime import Runtime
 from poolcast.evaluation.scores import pinball
 from poolcast.library import frames
 from poolcast.numerics.kernel import Floats, Ints
-from poolcast.pipelines.learning import evaluate_tables, fit_tables
+from poolcast.pipelines.history import evaluate_tables, fit_tables
 
 
 def evaluate(forecasts: Any, actuals: Any, **options: Any) -> Evaluation:

@@ -5,13 +5,16 @@ from typing import Any, Literal
 
 from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
-from poolcast.contract.encoding import Members, encode, listed
+from poolcast.contract.encoding import Members, listed
 from poolcast.contract.errors import PoolcastError, quote
+from poolcast.contract.messages import Forecast
 from poolcast.contract.orders import Order
+from poolcast.contract.resolving import COMBINE_STEPS, ORDER, Accepted
 from poolcast.contract.runtime import Runtime
-from poolcast.io.json.single import read_single
-from poolcast.pipelines import combine as combining
-from poolcast.pipelines import order as ordering
+from poolcast.io.json.parsing import from_objects
+from poolcast.io.json.requests import Single
+from poolcast.library.options import plan_for
+from poolcast.pipelines.json import draw_one, order_one
 
 
 def order(members: Members, **options: Any) -> Order:
@@ -26,8 +29,7 @@ def order(members: Members, **options: Any) -> Order:
     >>> order(days, levels=[0.1, 0.5, 0.9], lead_time=3, on_hand=100, pack_size=12).order_quantity
     360
     """
-    body = encode({"members": listed(members), **options})
-    return ordering.order_one(read_single(ordering.ONE, body, Runtime()), Runtime(), Tally())
+    return order_one(_single(ORDER, members, options), Runtime(), Tally())
 
 
 def plot(
@@ -38,17 +40,21 @@ def plot(
     The members and options are those of ``order``. Returns SVG, or PNG if ``path`` ends in .png,
     and writes it to ``path`` if there is one.
     """
-    from poolcast.pipelines.pictures import picture
-
     suffix = Path(path).suffix.lower() if path else ".svg"
     if suffix not in (".svg", ".png"):
         raise PoolcastError.of(
             Code.UNWRITABLE_OUTPUT, quote(path), f"cannot write {suffix}", "Use .svg or .png"
         )
     form: Literal["svg", "png"] = "png" if suffix == ".png" else "svg"
-    body = encode({"members": listed(members), **options})
-    single = read_single(ordering.ONE if order else combining.ONE, body, Runtime())
-    image = picture(single, form, Runtime(), Tally())
+    single = _single(ORDER if order else COMBINE_STEPS, members, options)
+    _, image = draw_one(single, form, Runtime(), Tally())
     if path:
         Path(path).write_bytes(image)
     return image
+
+
+def _single(accepted: Accepted, members: Members, options: dict[str, Any]) -> Single:
+    own: dict[str, Any] = {name: options.pop(name) for name in ("id", "group") if name in options}
+    forecast = from_objects({"members": listed(members), **own}, Forecast)
+    plan = plan_for(accepted, options, [member.name for member in forecast.members])
+    return Single.of(forecast, plan, Runtime())

@@ -6,8 +6,7 @@ from poolcast.combining.tally import Tally
 from poolcast.contract.resolving import COMBINE_TABLE, ORDER_TABLE, resolve
 from poolcast.contract.runtime import Runtime
 from poolcast.library import frames
-from poolcast.pipelines.combine_tables import combine_tables
-from poolcast.pipelines.order_tables import order_tables
+from poolcast.pipelines.tables import combine_tables, order_tables
 
 
 def combine_table(forecasts: Any, **options: Any) -> Any:
@@ -27,7 +26,7 @@ def combine_table(forecasts: Any, **options: Any) -> Any:
     tally, parsed = Tally(), resolve(COMBINE_TABLE, options)
     result = combine_tables(frames.sources(forecasts, "forecasts"), parsed, Runtime(), tally)
     frames.warn_of_notes(tally)
-    return frames.like(forecasts, result)
+    return frames.like(forecasts, result.table)
 
 
 def order_table(forecasts: Any, items: Any = None, **options: Any) -> Any:
@@ -40,4 +39,4 @@ def order_table(forecasts: Any, items: Any = None, **options: Any) -> Any:
     terms = None if items is None else frames.source(items, "items")
     result = order_tables(frames.sources(forecasts, "forecasts"), terms, parsed, Runtime(), tally)
     frames.warn_of_notes(tally)
-    return frames.like(forecasts, result)
+    return frames.like(forecasts, result.table)

@@ -1,13 +1,16 @@
 """Running one function over a batch, a cache-sized block of forecasts at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from poolcast.contract.runtime import Runtime, usable_cores
+
+Record = TypeVar("Record")
+"""An array, None, or a tuple of these, named or not and nested at will."""
 
 _BLOCK_VALUES = 262_144  # 2 MB of doubles
 
@@ -17,18 +20,17 @@ def lanes_for(values_per_forecast: int) -> int:
     return 8 * (max(3, _BLOCK_VALUES // 8 // max(values_per_forecast, 1)) | 1)
 
 
-def map_blocks(
-    work: Callable[[slice], Sequence[NDArray[Any]]], count: int, lanes: int, runtime: Runtime
-) -> Sequence[NDArray[Any]]:
-    """Join the arrays that ``work`` returns for each block along their last axis."""
+def map_blocks(work: Callable[[slice], Record], count: int, lanes: int, runtime: Runtime) -> Record:
+    """Join what ``work`` returns for each block, array by array, along their last axis."""
     runtime.checkpoint()
     first = work(slice(0, lanes))
     if count <= lanes:
         return first
-    wholes = [np.empty((*part.shape[:-1], count), part.dtype) for part in first]
+    joined = _room_like(first, count)
+    wholes = list(_arrays_in(joined))
 
-    def store(block: slice, parts: Sequence[NDArray[Any]]) -> None:
-        for whole, part in zip(wholes, parts, strict=True):
+    def store(block: slice, record: Record) -> None:
+        for whole, part in zip(wholes, _arrays_in(record), strict=True):
             whole[..., block] = part
 
     def run(starts: range) -> int:
@@ -46,4 +48,21 @@ def map_blocks(
     with ThreadPoolExecutor(workers) as threads:
         for done in (threads.map if workers > 1 else map)(run, shares):
             runtime.progress(done, count)
-    return wholes
+    return cast(Record, joined)
+
+
+def _room_like(record: Any, count: int) -> Any:
+    if record is None:
+        return None
+    if not isinstance(record, tuple):
+        return np.empty((*record.shape[:-1], count), record.dtype)
+    parts = [_room_like(part, count) for part in record]
+    return type(record)(*parts) if hasattr(record, "_fields") else tuple(parts)
+
+
+def _arrays_in(record: Any) -> Iterator[NDArray[Any]]:
+    if isinstance(record, tuple):
+        for part in record:
+            yield from _arrays_in(part)
+    elif record is not None:
+        yield record

@@ -14,7 +14,7 @@ from poolcast.combining.roster import Roster
 from poolcast.combining.screening import Block, admit, screen
 from poolcast.contract.runtime import Runtime
 from poolcast.data.forecasts import Forecasts
-from poolcast.data.status import EXCLUDED
+from poolcast.data.status import over_steps
 from poolcast.distributions.copula import fine_grid
 from poolcast.distributions.curve import ANCHORS, Grid, area_under_cdf
 from poolcast.distributions.mixture import mixture_quantiles
@@ -97,10 +97,10 @@ class Demand:
         self,
         values: NDArray[Any],
         read_as: Codes,
+        correction_rows: Ints | None,
         cover: int,
         roster: Roster,
         plan: Plan,
-        correlation: float,
         runtime: Runtime,
     ) -> None:
         steps, status, _ = screen(values, read_as, roster, plan)
@@ -112,6 +112,7 @@ class Demand:
         """The members' totals, at the levels of ``grid``."""
         self.grid, self.plan = plan.grid, plan.for_total(cover)
         self._steps, self._step_plan, self._cover = steps, plan, cover
+        self._correction_rows, correlation = correction_rows, plan.options.totalling.correlation
         self._total = partial(member_totals, correlation=correlation, checkpoint=runtime.checkpoint)
         if cover > 1:
             used = self.members.weights
@@ -130,45 +131,40 @@ class Demand:
         quantiles, weights = pool(members, plan)
         return Curves.of_curve(quantiles, plan.grid, members.counts > 0), weights
 
-    def calibrated(self, pooled: Distribution, groups: Ints) -> Distribution:
+    def combined(self, plan: Plan | None = None) -> tuple[Distribution, Floats]:
+        """All the members pooled, with the recipe applied, and the weights that were used."""
+        pooled, weights = self.pooled(self.members, plan)
+        return self._calibrated(pooled), weights
+
+    def _calibrated(self, pooled: Distribution) -> Distribution:
         """Move the pooled demand by as much as calibration moves the total of the combined steps.
 
         Totalling the calibrated steps alone would blur a split that persists from step to step.
         """
-        if not self._step_plan.calibrator:
+        if not self._step_plan.stages.calibrator:
             return pooled
         plan, usable = self._step_plan.with_tails, ~self.failed
-        assert plan.calibrator
         steps = self._steps.only(
             np.repeat((self.members.weights > 0) & usable, self._cover, axis=1)
         )
-        before = plan.pooled_grid.read(pool(steps, plan)[0][None], plan.to_final)[0]
-        after = plan.calibrator.apply(before, groups)
+        stages, each_step = plan.stages, pool(steps, plan)[0]
+        before = stages.uncorrected(each_step)
+        after = stages.corrected(each_step, self._correction_rows)
         if self._cover == 1:
-            return Curves.of_curve(after, plan.final_grid, usable)
+            return Curves.of_curve(after, stages.grid, usable)
         both = np.stack([before, after])
         used = np.array([usable, usable], np.float64)
-        totals, fine = self._total(both, self._cover, used, plan.final_grid)
+        totals, fine = self._total(both, self._cover, used, stages.grid)
         moved = np.sort(pooled.quantiles(fine.levels[:, None]) + totals[1] - totals[0], axis=0)
         return Curves.of_curve(moved.clip(fine.lower, fine.upper), fine, usable)
 
-    def anchors(self, tail_levels: Floats) -> Floats:
-        """``(member, 4, lane)``: p10, p50, p90, and the quantile at each lane's own level."""
+    def anchors(self, tail_levels: Floats | None = None) -> Floats:
+        """``(member, anchor, lane)``: p10, p50, p90, and then any level of each lane's own."""
         values = self.members.values
         fixed = self.grid.read(values, self.grid.stencil(ANCHORS))
+        if tail_levels is None:
+            return fixed
         return np.concatenate([fixed, self.grid.read_each(values, tail_levels)[:, None]], axis=1)
-
-    def output(self, demand: Distribution) -> Floats:
-        """The quantiles at the output levels, and then the median."""
-        levels, places = np.unique([*self.plan.output_levels, 0.5], return_inverse=True)
-        return demand.quantiles(levels[:, None])[places]
-
-
-def over_steps(status: Codes) -> Codes:
-    """From ``(member, step, lane)``: a member that is out at any step is out of the total."""
-    worst = status.max(axis=1)
-    changes = np.bitwise_or.reduce(status, axis=1)
-    return np.ascontiguousarray(np.where(worst >= EXCLUDED, worst, changes))
 
 
 class CoverReport(Report):

@@ -21,10 +21,11 @@ class Effort(NamedTuple):
     seconds: float
 
 
-def totalling(members: int, cover: int, plan: Plan, correlation: float) -> Effort:
+def totalling(members: int, cover: int, plan: Plan) -> Effort:
     """For one item."""
     if cover == 1:
         return Effort(0, 0)
+    correlation = plan.options.totalling.correlation
     cells, nodes = (0, 0) if correlation >= AS_ONE else size_of(correlation, cover)
     steps, masses = members * cover, (cells + len(plan.grid.levels)) * nodes
     return Effort(steps * masses / _MASSES_PER_VALUE, steps * (nodes + 1) * _SECONDS_PER_NODE)
@@ -34,15 +35,13 @@ def check_totalling(work: float, runtime: Runtime) -> None:
     runtime.check("max_values", work, "the work of totalling")
 
 
-def items_per_block(
-    steps: Forecasts, cover: int, plan: Plan, correlation: float, runtime: Runtime
-) -> int:
+def items_per_block(steps: Forecasts, cover: int, plan: Plan, runtime: Runtime) -> int:
     """How many items to total at a time. Refuses them if they are past the limits."""
     runtime.check("max_steps", cover, "the cover")
     members = len(plan.roster(steps.names).names)  # an absent one takes room, though no time
     if cover == 1:
         return lanes_for(members * len(plan.grid.levels))
-    each = totalling(max(len(steps.names), 1), cover, plan, correlation)
+    each = totalling(max(len(steps.names), 1), cover, plan)
     check_totalling(len(steps) // cover * each.work, runtime)
     in_cache = lanes_for(members * (_FINE_LEVELS + 20 * cover))
     return min(in_cache, max(int(_LONGEST_BLOCK / each.seconds), 1))

@@ -1,131 +1,136 @@
-"""Orders, and plain totals, for a batch of items that share a cover."""
+"""Totals, targets and orders for a batch of items that share a cover."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from poolcast.combining.disagreement import CONSENSUS, P50, SPLIT, Verdict, judge
-from poolcast.combining.engine import Combined
+from poolcast.combining.disagreement import P50, SPLIT, judge
+from poolcast.combining.engine import Pooled
 from poolcast.combining.methods import REWEIGHERS
 from poolcast.combining.plan import Plan
-from poolcast.combining.tally import Tally
-from poolcast.contract.codes import Code
-from poolcast.contract.errors import PoolcastError
-from poolcast.contract.levels import label
-from poolcast.contract.orders import Policy
+from poolcast.combining.result import Bands, Combined
 from poolcast.contract.runtime import Runtime
-from poolcast.contract.wording import Option, Words
 from poolcast.data.forecasts import Forecasts
-from poolcast.numerics.blocks import map_blocks
-from poolcast.numerics.kernel import Flags, Floats
+from poolcast.distributions.curve import ANCHORS
+from poolcast.numerics.blocks import Record, map_blocks
+from poolcast.numerics.kernel import Floats
 from poolcast.ordering.demand import CoverReport, Demand, Distribution
 from poolcast.ordering.effort import items_per_block
+from poolcast.ordering.result import Choice, Outcome, Working
 from poolcast.ordering.rule import Terms
 
-REVIEW_REASONS = ("degraded", "flagged", "targets_split")
 
+class Targets(NamedTuple):
+    """The stock to order up to, NaN where there is none."""
 
-@dataclass(slots=True)
-class Orders:
-    """The last axis of every array is the item."""
-
-    demand: Combined
-    cover: int
-    correlation: float
-    terms: Terms
-    target: Floats
-    quantity: Floats
-    short_and_left: Floats
-    """``(2, item)``: the expected units short and left over."""
-    member_targets: Floats
+    by_member: Floats
     """``(member, item)``"""
-    by_camp: Floats
-    """``(camp, 3, item)``: its own target, then the units short and left over if it is right."""
-    targets_split: Flags
-
-    def review(self) -> Flags:
-        """``(reason, item)``, for the REVIEW_REASONS."""
-        flagged = self.demand.verdict.kind != CONSENSUS
-        return np.stack([self.demand.report.degraded, flagged, self.targets_split])
-
-    def count(self, tally: Tally) -> None:
-        self.demand.count(tally)
-        to_review = self.review().any(axis=0) & ~self.demand.report.failed
-        tally.reviews = (tally.reviews or 0) + int(to_review.sum())
-
-    def extrapolated(self) -> list[str | None]:
-        """Each item's service level as a label, if it is beyond the members' levels."""
-        levels = self.terms.service_level
-        beyond = self.demand.report.plan.grid.beyond(levels)
-        return [label(p) if out else None for p, out in zip(levels.tolist(), beyond, strict=True)]
+    by_method: Floats
+    """``(plan, item)``"""
 
 
-def cover_of(policy: Policy, steps: int) -> int:
-    """How many of the steps an order must cover."""
-    if steps > 1 and not {"lead_time", "review_period"} & policy.model_fields_set:
-        found = f"there are {steps} steps, but nothing says how many the order must cover"
-        fix = Words("Give {} or {}", Option("lead_time"), Option("review_period"))
-        raise PoolcastError.of(Code.COVER_REQUIRED, "steps", found, fix)
-    if steps < policy.cover:
-        found = f"{steps} where the lead time and the review period need {policy.cover}"
-        raise PoolcastError.of(Code.TOO_FEW_STEPS, "steps", found, "Forecast further ahead")
-    return policy.cover
+class Cover:
+    """Items whose forecasts follow one another, ``cover`` steps each."""
 
+    def __init__(self, steps: Forecasts, cover: int, plan: Plan, runtime: Runtime) -> None:
+        self._steps, self._cover, self._plan, self._runtime = steps, cover, plan, runtime
+        self._roster, self._rows = plan.admitted_roster(steps, runtime), plan.stages.rows(steps)
 
-def total_forecasts(
-    steps: Forecasts, cover: int, plan: Plan, correlation: float, runtime: Runtime
-) -> Combined:
-    """Combine the members' totals over each run of ``cover`` forecasts."""
-    terms = Terms.of([Policy()] * (len(steps) // cover))
-    return order_items(steps, cover, terms, plan, correlation, runtime).demand
+    def totals(self, *, bands: bool = False) -> Combined:
+        """Combine the members' totals."""
 
+        def work(demand: Demand, items: slice) -> Pooled:
+            return _pooled(demand, demand.anchors(), *demand.combined(), bands=bands)
 
-def order_items(
-    steps: Forecasts, cover: int, terms: Terms, plan: Plan, correlation: float, runtime: Runtime
-) -> Orders:
-    """Order for each run of ``cover`` forecasts."""
-    roster, tolerance = plan.admitted_roster(steps, runtime), plan.options.pooling.tolerance
+        return self._combined(self._each_block(work))
 
-    def work(part: slice) -> Sequence[NDArray[Any]]:
-        rows, own = slice(part.start * cover, part.stop * cover), terms.part(part)
-        demand = Demand(
-            steps.values[rows], steps.status[rows], cover, roster, plan, correlation, runtime
+    def orders(self, terms: Terms, *, bands: bool = False) -> tuple[Combined, Working]:
+        def work(demand: Demand, items: slice) -> tuple[Pooled, Working]:
+            own = terms.part(items)
+            combined, weights = demand.combined()
+            anchors = demand.anchors(own.service_level)
+            pooled = _pooled(demand, anchors, combined, weights, bands=bands)
+            return pooled, _working(demand, anchors, combined, pooled, own)
+
+        pooled, working = self._each_block(work)
+        return self._combined(pooled), working
+
+    def targets(self, level: float, methods: Sequence[Plan] | None = None) -> Targets:
+        """By this plan, or by each of several that differ from it only in their method."""
+        plans = [plan.for_total(self._cover) for plan in methods or [self._plan]]
+
+        def work(demand: Demand, items: slice) -> Targets:
+            own = demand.grid.read(demand.members.values, demand.grid.stencil([level]))[:, 0]
+            pooled = [demand.combined(plan)[0].quantiles(np.array([[level]]))[0] for plan in plans]
+            return Targets(
+                np.where(demand.members.weights > 0, own, np.nan),
+                np.where(demand.failed, np.nan, pooled),
+            )
+
+        return self._each_block(work)
+
+    def _each_block(self, work: Callable[[Demand, slice], Record]) -> Record:
+        steps, cover, plan, runtime = self._steps, self._cover, self._plan, self._runtime
+
+        def on_demand(items: slice) -> Record:
+            part = slice(items.start * cover, items.stop * cover)
+            rows = None if self._rows is None else self._rows[part]
+            values, status = steps.values[part], steps.status[part]
+            return work(Demand(values, status, rows, cover, self._roster, plan, runtime), items)
+
+        lanes = items_per_block(steps, cover, plan, runtime)
+        return map_blocks(on_demand, len(steps) // cover, lanes, runtime)
+
+    def _combined(self, pooled: Pooled) -> Combined:
+        report = CoverReport(
+            self._steps, self._plan, self._roster, pooled.status, pooled.failed, pooled.own_weights
         )
-        pooled, weights = demand.pooled(demand.members)
-        pooled = demand.calibrated(pooled, steps.groups_in(rows))
-        quantiles, target = demand.output(pooled), pooled.quantiles(own.service_level[None])[0]
-        quantity = own.quantity(target)
-        stock = own.position + quantity
+        return Combined(pooled.quantiles, report, pooled.verdict, self._rows, pooled.bands)
 
-        anchors = demand.anchors(own.service_level)
-        verdict = judge(anchors, demand.members, quantiles[-1], tolerance)
-        by_camp = np.zeros((len(roster.names), 3, len(target)))
-        for camp in range(len(verdict.camps)):
-            alone: Distribution = demand.pooled(demand.members.only(verdict.camp_of == camp))[0]
-            by_camp[camp, 0] = alone.quantiles(own.service_level[None])
-            by_camp[camp, 1:] = alone.short_and_left(stock)
-        anchors[:, P50] = anchors[:, -1]
-        targets_split = judge(anchors, demand.members, target, tolerance).kind == SPLIT
-        return (
-            *(quantiles[:-1], demand.step_status, demand.failed, weights),
-            *(
-                target,
-                quantity,
-                pooled.short_and_left(stock),
-                anchors[:, -1],
-                by_camp,
-                targets_split,
-            ),
-            *(*verdict[:-1], verdict.padded_camps()),
-        )
 
-    items = len(steps) // cover
-    lanes = items_per_block(steps, cover, plan, correlation, runtime)
-    quantiles, status, failed, weights, *rest = map_blocks(work, items, lanes, runtime)
+def _pooled(
+    demand: Demand, anchors: Floats, combined: Distribution, weights: Floats, *, bands: bool
+) -> Pooled:
+    plan = demand.plan
+    levels, places = np.unique([*plan.output_levels, 0.5], return_inverse=True)
+    read = combined.quantiles(levels[:, None])[places]
+    quantiles, median = read[:-1], read[-1]
+    verdict = judge(anchors, demand.members, median, plan.options.pooling.tolerance)
+    drawn = None
+    if bands:
+        drawn = Bands(anchors[:, :3].copy(), combined.quantiles(np.array(ANCHORS)[:, None]))
     own_weights = weights if plan.method in REWEIGHERS else None
-    report = CoverReport(steps, plan, roster, status, failed, own_weights)
-    demand = Combined(quantiles, report, Verdict(*rest[6:]))
-    return Orders(demand, cover, correlation, terms, *rest[:6])
+    return Pooled(
+        quantiles, demand.step_status, demand.failed, own_weights, verdict.with_every_camp(), drawn
+    )
+
+
+def _working(
+    demand: Demand, anchors: Floats, combined: Distribution, pooled: Pooled, terms: Terms
+) -> Working:
+    def choice(target: Floats) -> Choice:
+        return Choice(target, terms.quantity(target))
+
+    level, camp_of = terms.service_level[None], pooled.verdict.camp_of
+    order = choice(combined.quantiles(level)[0])
+    stock = terms.position + order.quantity
+
+    camp_targets, short, left = np.zeros((3, *camp_of.shape))
+    for camp in range(camp_of.max(initial=-1) + 1):
+        alone = demand.pooled(demand.members.only(camp_of == camp))[0]
+        camp_targets[camp] = alone.quantiles(level)[0]
+        short[camp], left[camp] = alone.short_and_left(stock)
+
+    # The members' own targets are judged as their medians were.
+    member_targets, by_target = anchors[:, -1], anchors.copy()
+    by_target[:, P50] = member_targets
+    tolerance = demand.plan.options.pooling.tolerance
+    return Working(
+        order=order,
+        expected=Outcome(*combined.short_and_left(stock)),
+        by_member=choice(member_targets),
+        by_camp=choice(camp_targets),
+        if_camp_is_right=Outcome(short, left),
+        targets_split=judge(by_target, demand.members, order.target, tolerance).kind == SPLIT,
+    )

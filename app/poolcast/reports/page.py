@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from poolcast.contract.evaluation import Evaluation, Forecaster
-from poolcast.evaluation.engine import Evaluated
+from poolcast.evaluation.result import Evaluated
 from poolcast.reports.style import FAINT, INK, colour, figure, render, shown
 from poolcast.reports.summary import sections
 
@@ -80,13 +80,13 @@ def _worst_series(evaluated: Evaluated, name: str) -> str:
     history, anchors = evaluated.history, evaluated.anchors[name]
     errors = np.abs(anchors[1] - history.actual)
     made = ~np.isnan(errors)
-    present = np.unique(history.series.index[made])
-    totals = np.bincount(history.series.index[made], errors[made])[present]
+    present = np.unique(history.series.of_row[made])
+    totals = np.bincount(history.series.of_row[made], errors[made])[present]
     worst = present[np.argsort(-totals, kind="stable")[:_WORST_SERIES]]
     lines = (len(worst) + 1) // 2
     with figure(10, 2.3 * lines + 0.3) as drawn:
         for i, series in enumerate(worst):
-            rows = np.flatnonzero(made & (history.series.index == series))
+            rows = np.flatnonzero(made & (history.series.of_row == series))
             rows = rows[np.argsort(-history.origin[rows], kind="stable")]  # the latest origin shows
             rows = rows[np.unique(history.period[rows], return_index=True)[1]][-_MOST_POINTS:]
             axes: Axes = drawn.add_subplot(lines, min(len(worst), 2), i + 1)
@@ -98,7 +98,9 @@ def _worst_series(evaluated: Evaluated, name: str) -> str:
             axes.plot(periods, history.actual[rows], ".", color=INK, ms=4, label="actual")
             ticks = rows[np.unique(np.linspace(0, len(rows) - 1, 3).astype(int))]
             axes.set_xticks(
-                history.period[ticks], [history.date_text(m) for m in history.moment[ticks]], size=9
+                history.period[ticks],
+                [history.calendar.clock.text(m) for m in history.moment[ticks]],
+                size=9,
             )
             axes.set_title(shown(history.series.names[series], 50), size=10)
         drawn.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)

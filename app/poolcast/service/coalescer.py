@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 from poolcast.combining.tally import Tally
 from poolcast.contract.runtime import Runtime
-from poolcast.io.json.single import Single
-from poolcast.pipelines.combine import Answer, combine_together
+from poolcast.io.json.requests import Single
+from poolcast.pipelines.json import Answer, combine_together
 from poolcast.service.metrics import Metrics
 
 _ENOUGH = 32  # more would save little, and make the first wait longer

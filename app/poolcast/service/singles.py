@@ -12,7 +12,8 @@ from starlette.types import Receive, Scope, Send
 from poolcast.combining.tally import Tally
 from poolcast.contract.media import JSON, PNG, SVG
 from poolcast.contract.runtime import Runtime
-from poolcast.io.json.single import Single, SingleReader, read_single
+from poolcast.io.json.requests import Requests, Single
+from poolcast.pipelines.json import draw_one
 from poolcast.service.bodies import MEGABYTE
 from poolcast.service.calls import Call
 from poolcast.service.jobs import JobPool
@@ -54,38 +55,38 @@ class _InPlace(Response):
 
 
 async def serve_single(
-    call: Call, reader: SingleReader, answer: AnswerOne, *, together: bool = False
+    call: Call, requests: Requests, answer: AnswerOne, *, together: bool = False
 ) -> Response:
     """With ``together``, a small JSON answer shares a pass through the engine with others."""
     worker, kind = call.worker, call.formats.answer
     if not worker.warm.is_set():
         await worker.warm.wait()
     if not await call.ends_within(MEGABYTE):
-        return _InPlace(worker.heavy, partial(_serve_long, call, reader, answer))
+        return _InPlace(worker.heavy, partial(_serve_long, call, requests, answer))
 
     body = await call.body()
     if len(body) <= _READ_ON_THE_LOOP:
-        single = read_single(reader, body, worker.runtime)
+        single = requests.single(body, worker.runtime)
     else:
         with worker.light.place():
-            single = await worker.light.run(partial(read_single, reader, body, worker.runtime))
+            single = await worker.light.run(partial(requests.single, body, worker.runtime))
 
     seconds = single.load.seconds
     if together and kind == JSON and seconds <= _RUN_ON_THE_LOOP:
         return json_reply(await worker.coalescer.answer(single))
-    if kind != JSON:  # a picture totals the members once more
-        seconds = 2 * seconds + _PICTURE + _PICTURE_PER_MEMBER * len(single.forecast.members)
+    if kind != JSON:
+        seconds += _PICTURE + _PICTURE_PER_MEMBER * len(single.forecast.members)
     work = partial(_reply, single, answer, kind)
     if seconds <= _LIGHT:
         return _InPlace(worker.light, partial(call.run, work, worker.light, seconds))
     return _InPlace(worker.heavy, partial(call.run, work))
 
 
-async def _serve_long(call: Call, reader: SingleReader, answer: AnswerOne) -> Response:
+async def _serve_long(call: Call, requests: Requests, answer: AnswerOne) -> Response:
     body = await call.body()
 
     def work(runtime: Runtime, tally: Tally) -> Response:
-        single = read_single(reader, body, runtime)
+        single = requests.single(body, runtime)
         return _reply(single, answer, call.formats.answer, runtime, tally)
 
     return await call.run(work)
@@ -96,6 +97,4 @@ def _reply(
 ) -> Response:
     if kind == JSON:
         return json_reply(answer(single, runtime, tally))
-    from poolcast.pipelines.pictures import picture  # Matplotlib is slow to load
-
-    return reply([picture(single, _PICTURES[kind], runtime, tally)], kind)
+    return reply([draw_one(single, _PICTURES[kind], runtime, tally)[1]], kind)

@@ -13,11 +13,11 @@ from poolcast.contract.runtime import Runtime, usable_cores
 from poolcast.io.files.table import Source
 from poolcast.io.files.unpacking import HARMLESS_ENTRIES, check_entries
 from poolcast.io.files.writing import write_table
-from poolcast.io.json.single import read_single
-from poolcast.pipelines import combine, order
-from poolcast.pipelines.combine_tables import combine_tables
-from poolcast.pipelines.learning import evaluate_tables, fit_tables, rows_as_source
-from poolcast.pipelines.order_tables import order_tables
+from poolcast.io.json.requests import COMBINING, ORDERING
+from poolcast.io.json.rows import rows_as_source
+from poolcast.pipelines import json
+from poolcast.pipelines.history import evaluate_tables, fit_tables
+from poolcast.pipelines.tables import combine_tables, order_tables
 from poolcast.service import examples
 
 _encode = msgspec.json.encode
@@ -40,13 +40,13 @@ def _warm_json(runtime: Runtime, tally: Tally) -> None:
     ]
     requests += [each.value for each in examples.COMBINE.values() if each.status == 200]
     for request in requests:
-        combine.combine_one(read_single(combine.ONE, _encode(request), runtime), runtime, tally)
+        json.combine_one(COMBINING.single(_encode(request), runtime), runtime, tally)
     for example in examples.ORDER.values():
-        order.order_one(read_single(order.ONE, _encode(example.value), runtime), runtime, tally)
+        json.order_one(ORDERING.single(_encode(example.value), runtime), runtime, tally)
     for example in examples.COMBINE_BATCH.values():
-        combine.combine_batch(_encode(example.value), runtime, tally)
+        json.combine_batch(_encode(example.value), runtime, tally)
     for example in examples.ORDER_BATCH.values():
-        order.order_batch(_encode(example.value), runtime, tally)
+        json.order_batch(_encode(example.value), runtime, tally)
 
 
 def _warm_tables(runtime: Runtime, tally: Tally) -> None:
@@ -54,7 +54,7 @@ def _warm_tables(runtime: Runtime, tally: Tally) -> None:
         table = [Source("forecasts", example.value.encode())]
         order_tables(table, None, resolve(ORDER_TABLE, {}), runtime, tally)
         combined = combine_tables(table, resolve(COMBINE_TABLE, {}), runtime, tally)
-        write_table(combined, "csv", io.BytesIO(), tally)
+        write_table(combined.table, "csv", io.BytesIO(), tally)
     for example in examples.HISTORY.values():
         forecasts, actuals = (
             rows_as_source(name, msgspec.Raw(_encode(example.value[name])), runtime)

@@ -1,6 +1,8 @@
 """Reading a table of any format. What it would take in memory is checked before it is spent."""
 
+import base64
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,9 @@ from poolcast.contract.runtime import Runtime
 from poolcast.io.files.delimited import name_columns, read_delimited, read_workbook
 from poolcast.io.files.table import Expected, Reader, Source, Table
 from poolcast.io.files.unpacking import check_unpacked
+
+ODD_OFFSET = r"[+-]\d\d:(?!00)\d\d"
+"""Polars has no zone for an offset such as +05:30, so such times are read as text."""
 
 _MAGIC = {
     b"PAR1": "Parquet",
@@ -73,7 +78,10 @@ def _typed(name: str, frame: pl.DataFrame, reader: Reader) -> Table:
 
 def _read_parquet(content: Path | bytes | bytearray, runtime: Runtime) -> pl.DataFrame:
     if isinstance(content, Path):
-        return pl.read_parquet(content, glob=False, hive_partitioning=False)
+        schema = base64.b64decode(pl.read_parquet_metadata(content).get("ARROW:schema", ""))
+        if not re.search(ODD_OFFSET.encode(), schema):
+            return pl.read_parquet(content, glob=False, hive_partitioning=False)
+        content = content.read_bytes()
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -130,7 +138,21 @@ def _from_batches(batches: Any, schema: Any, runtime: Runtime) -> pl.DataFrame:
         field.with_type(pa.large_string()) if pa.types.is_dictionary(field.type) else field
         for field in schema
     ]
-    return pl.DataFrame(table.cast(pa.schema(plain)))
+    return from_arrow(table.cast(pa.schema(plain)))
+
+
+def from_arrow(table: Any) -> pl.DataFrame:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    table = pa.table(table)
+    for i, field in enumerate(table.schema):
+        if re.search(ODD_OFFSET, getattr(field.type, "tz", None) or ""):
+            written = pc.strftime(table.column(i), "%Y-%m-%d %H:%M:%S%Ez")
+            table = table.set_column(
+                i, field.name, pc.replace_substring_regex(written, r"\.0+([+-])", r"\1")
+            )
+    return pl.DataFrame(table)
 
 
 def _read_granite_result(data: bytes) -> pl.DataFrame:
@@ -142,6 +164,9 @@ def _read_granite_result(data: bytes) -> pl.DataFrame:
     series, step, target = np.indices(quantiles.shape[:3]).reshape(3, -1)
     columns = quantiles.reshape(len(series), -1).T
     by_level = zip(map(str, result["metadata"]["quantile_levels"]), columns, strict=True)
-    return pl.DataFrame(
-        {"series": series, "target_name": target, "step": step + 1} | dict(by_level)
-    )
+    keys: dict[str, Any] = {"series": series}
+    if cutoffs := result.get("cutoff_dates"):
+        if len(cutoffs) != len(quantiles):
+            raise ValueError("its cutoff_dates are not one for each series")
+        keys["origin"] = pl.Series(cutoffs).gather(series)
+    return pl.DataFrame(keys | {"target_name": target, "step": step + 1} | dict(by_level))

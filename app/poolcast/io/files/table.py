@@ -1,6 +1,5 @@
 """A table as it was read, before its layout is known."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +12,7 @@ from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, suggest
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Text, Words
+from poolcast.data.index import fold
 
 
 class Source(NamedTuple):
@@ -39,11 +39,6 @@ class Reader:
     runtime: Runtime = field(default_factory=Runtime)
     tally: Tally = field(default_factory=Tally)
     decimal: str | None = None
-
-
-def fold(header: str) -> str:
-    """A header without its case and spacing: ``" On hand"`` is ``on_hand``."""
-    return re.sub(r"[\s_-]+", "_", header.strip().casefold())
 
 
 @dataclass

@@ -2,12 +2,19 @@
 
 from collections.abc import Sequence
 
-from poolcast.combining.calibration import CALIBRATIONS
 from poolcast.combining.disagreement import CONSENSUS, KINDS, SINGLE_MEMBER, Verdict
-from poolcast.combining.engine import Combined
 from poolcast.combining.report import Report
+from poolcast.combining.result import CALIBRATIONS, Combined
 from poolcast.contract.errors import PoolcastError
-from poolcast.contract.messages import Camp, Combination, Disagreement, MemberReport
+from poolcast.contract.messages import (
+    Camp,
+    Combination,
+    Disagreement,
+    MemberReport,
+    Step,
+    StepCombination,
+)
+from poolcast.contract.wording import Words
 from poolcast.data import status
 from poolcast.io.json.members import in_request
 
@@ -34,6 +41,49 @@ def combinations(
             if isinstance(answer, Combination):
                 answer.recipe, answer.calibration = report.plan.recipe_name, CALIBRATIONS[how]
     return answers
+
+
+def step_combinations(
+    combined: Combined, ids: Sequence[str | int | None], steps: int
+) -> list[StepCombination | PoolcastError]:
+    """``combined`` holds each forecast's steps in turn. If one step fails, the forecast does."""
+    each = combinations(combined, [None] * len(combined.report.failed))
+    answers = [_by_step(id_, each[i * steps : (i + 1) * steps]) for i, id_ in enumerate(ids)]
+    correlation = combined.report.plan.options.totalling.correlation
+    for i, total in enumerate(combinations(combined.total, ids) if combined.total else ()):
+        if isinstance(answer := answers[i], PoolcastError):
+            continue
+        if isinstance(total, PoolcastError):
+            answers[i] = total
+        else:
+            answer.total, answer.correlation = _step(steps, total), correlation
+    return answers
+
+
+def _step(step: int, answer: Combination) -> Step:
+    return Step(
+        step,
+        answer.quantiles,
+        answer.extrapolated,
+        answer.members,
+        answer.disagreement,
+        answer.calibration,
+    )
+
+
+def _by_step(
+    id_: str | int | None, answers: Sequence[Combination | PoolcastError]
+) -> StepCombination | PoolcastError:
+    steps = []
+    for step, answer in enumerate(answers, start=1):
+        if isinstance(answer, PoolcastError):
+            return PoolcastError(
+                fault._replace(where=Words("{}, step {}", fault.where, step))
+                for fault in answer.faults
+            )
+        steps.append(_step(step, answer))
+        method, recipe = answer.method, answer.recipe
+    return StepCombination(id_, method, steps, recipe=recipe)
 
 
 def member_reports(report: Report) -> list[MemberReport | None]:

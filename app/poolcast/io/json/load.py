@@ -90,7 +90,7 @@ def load_of_shape(shape: Shape, cover: int, plan: Plan) -> Load:
 
     values = len(everyone) * plan.most_levels
     pooling = _PER_FORECAST + _PER_VALUE * values * max(values / _QUICKLY_SORTED, 1)
-    totals = totalling(len(sent), cover, plan, options.totalling.correlation)
+    totals = totalling(len(sent), cover, plan)
     return Load(steps, steps * values, totals.work, answer, steps * pooling + totals.seconds)
 
 

@@ -9,12 +9,12 @@ from poolcast.combining.plan import Plan
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.messages import Forecast, Member
-from poolcast.contract.options import whole
 from poolcast.contract.orders import POLICY_FIELDS, Item, Policy
 from poolcast.contract.resolving import policy_for
 from poolcast.contract.runtime import Runtime
 from poolcast.data import status
 from poolcast.data.forecasts import Forecasts
+from poolcast.data.index import UNINDEXED, Groups, Index
 from poolcast.distributions.forms import UnusableError, from_normals, from_samples
 
 _LONGEST_DETAIL = 500
@@ -56,6 +56,16 @@ def policy_of(forecast: Forecast, defaults: Policy) -> Policy:
     return policy_for({name: getattr(forecast, name) for name in POLICY_FIELDS}, defaults)
 
 
+def policies_of(forecasts: Sequence[Forecast], defaults: Policy) -> list[Policy | PoolcastError]:
+    policies: list[Policy | PoolcastError] = []
+    for forecast in forecasts:
+        try:
+            policies.append(policy_of(forecast, defaults))
+        except PoolcastError as error:
+            policies.append(error)
+    return policies
+
+
 def check_names(names: Sequence[str], runtime: Runtime) -> None:
     runtime.check("max_members", len(names), "members")
     runtime.check("max_name_length", max(map(len, names), default=0), "a member's name")
@@ -78,15 +88,8 @@ def pack(forecasts: Sequence[Forecast], shape: Shape, plan: Plan, runtime: Runti
         rows = [member.quantiles if member.error is None else None for member in members]
 
     values = np.zeros((count, len(names), levels))
-    packed = Forecasts(names, values, np.zeros(values.shape[:2], np.uint8), {})
-    if plan.calibrator and plan.calibrator.by:
-        by_step = steps and plan.calibrator.by_step
-        groups = [
-            step + 1 if by_step else whole(each.group)
-            for each in forecasts
-            for step in range(steps or 1)
-        ]
-        packed.groups = plan.calibrator.rows_of(groups)
+    index = _index(forecasts, steps, plan)
+    packed = Forecasts(names, values, np.zeros(values.shape[:2], np.uint8), index)
     row_size, write_row = 8 * levels, struct.Struct(f"{levels}d").pack_into
     memory = values.reshape(-1).data
     for i, row in enumerate(rows):
@@ -95,6 +98,13 @@ def pack(forecasts: Sequence[Forecast], shape: Shape, plan: Plan, runtime: Runti
         except (struct.error, TypeError):  # no row, a null in it, or another length
             _read_slowly(members[i], row, divmod(i, len(names)), packed, plan)
     return packed
+
+
+def _index(forecasts: Sequence[Forecast], steps: int | None, plan: Plan) -> Index:
+    group = Groups.listed(each.group for each in forecasts) if plan.options.recipe else None
+    if steps:
+        return Index.of_items(len(forecasts), steps, group)
+    return Index(group=group) if group else UNINDEXED
 
 
 def _row(member: Member, step: int) -> list[float | None] | None:

@@ -12,6 +12,7 @@ from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
 from poolcast.contract.codes import Code
+from poolcast.contract.encoding import as_builtin
 from poolcast.contract.errors import PoolcastError, quote, suggest
 from poolcast.contract.recipe import Recipe
 from poolcast.contract.resolving import Accepted, Resolved, resolve
@@ -47,6 +48,14 @@ def decode(decoder: Decoder[Decoded], data: bytes | bytearray | memoryview | Raw
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         found = "nested too deeply" if isinstance(error, RecursionError) else str(error)[:200]
         raise PoolcastError.of(Code.MALFORMED_JSON, "body", found, "Send UTF-8 JSON") from None
+
+
+def from_objects(fields: Mapping[str, Any], message: type[Body]) -> Body:
+    """A message from the Python objects that its JSON would hold. NaN stays NaN."""
+    try:
+        return msgspec.convert(msgspec.to_builtins(fields, enc_hook=as_builtin), message)
+    except msgspec.ValidationError as error:
+        raise _misshapen(str(error), message) from None
 
 
 def top_level_fields(data: bytes) -> set[str]:

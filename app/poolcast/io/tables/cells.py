@@ -1,4 +1,4 @@
-"""Numbers, times and ids from cells, as people and programs write them."""
+"""Numbers and ids from cells, as people and programs write them."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,6 @@ _NUMBER = (
     r"^[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{0}]\d{{3}})+|\d+)(?:[{1}]\d*)?|[{1}]\d+)(?:e[+-]?\d+)?%?$"
 )
 _MARKS = {"point": (",", "."), "comma": (".", ",")}  # for thousands, for decimals
-_DAY_FORMATS = ("%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%b-%d-%Y", "%d-%B-%Y", "%B-%d-%Y")
 
 
 def numbers(table: Table, columns: Sequence[str], faults: Faults | None = None) -> pl.DataFrame:
@@ -106,46 +105,6 @@ def as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         return column.cast(pl.String).str.strip_suffix(".0")
     text = column.cast(pl.String)
+    if column.dtype.is_temporal():  # whatever its precision
+        text = text.str.replace(r"(:\d\d)\.0+($|[+-])", "$1$2")
     return text.str.replace(r"^(\d{4}-\d\d-\d\d)[ T]00:00(:00(\.0+)?)?$", "$1")
-
-
-def times(table: Table, name: str) -> pl.Series:
-    """A column of dates, times or period numbers, as Datetime or Int64."""
-    column = table.frame[name]
-    if isinstance(column.dtype, pl.Datetime) or column.dtype == pl.Date:
-        return column.cast(pl.Datetime("us"))
-    written = as_text(column.unique(maintain_order=True)).drop_nulls()
-    readings = _readings(written)
-    best = min(readings, key=lambda reading: reading.null_count())
-    if best.null_count():
-        text = written[best.is_null().arg_true()[0]]
-        found, code = f"{quote(text)} is not a date like the others", Code.NOT_A_DATE
-    elif rival := [each for each in readings if not each.null_count() and not each.equals(best)]:
-        text = written[(rival[0] != best).arg_true()[0]]
-        found, code = f"{quote(text)} could have its day or its month first", Code.AMBIGUOUS_DATE
-    else:
-        return as_text(column).replace_strict(written, best, default=None, return_dtype=best.dtype)
-    row = (as_text(column) == text).arg_true()[0]
-    raise table.refuse(code, found, "Write dates as 2026-01-31", row, name)
-
-
-def _readings(written: pl.Series) -> list[pl.Series]:
-    if written.str.contains(r"^(19|20)\d\d[01]\d[0-3]\d$").all() and len(written):
-        written = written.str.replace(r"^(....)(..)", "$1-$2-")
-    if written.str.contains(r"^-?\d+$").all():
-        return [written.cast(pl.Int64, strict=False)]
-    parts = written.str.extract_groups(
-        r"^(?<day>.*?)(?:[ T](?<clock>\d\d?:\d\d)"
-        r"(?<seconds>:\d\d(?:\.\d+)?)?(?<zone>Z|[+-]\d\d:?\d\d)?)?$"
-    ).struct.unnest()
-    day = pl.col("day").str.replace_all(r"[/., ]+", "-").str.replace(r"^(\d{4}-\d\d?)$", "$1-01")
-    day = pl.when(day.str.contains(r"\d{4}")).then(day)  # a two-digit year is anyone's guess
-    zone = pl.col("zone").replace("Z", None).fill_null("+00:00")
-    clock = (pl.col("clock").fill_null("00:00"), pl.col("seconds").fill_null(":00"))
-    full = parts.select(pl.concat_str(day, pl.lit(" "), *clock, zone)).to_series()
-    return [
-        full.str.to_datetime(
-            f"{form} %H:%M:%S%.f%z", time_unit="us", strict=False
-        ).dt.replace_time_zone(None)
-        for form in _DAY_FORMATS
-    ]

@@ -1,6 +1,7 @@
-"""Tables of past forecasts and of actuals, joined into a history."""
+"""Tables of past forecasts and of actuals, on one calendar."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,14 +12,17 @@ from poolcast.contract.errors import quote, quote_all
 from poolcast.contract.options import LARGEST_VALUE
 from poolcast.contract.resolving import Resolved
 from poolcast.contract.wording import Option, Words
-from poolcast.evaluation.history import Groups, History, Observed
+from poolcast.data.forecasts import Actuals, Forecasts
+from poolcast.data.index import Groups, Index, fold
 from poolcast.io.files.formats import read_table
-from poolcast.io.files.table import Expected, Reader, Source, Table, fold
+from poolcast.io.files.table import Expected, Reader, Source, Table
 from poolcast.io.tables import headers
-from poolcast.io.tables.cells import as_text, ids, numbers, times
+from poolcast.io.tables.cells import as_text, ids, numbers
+from poolcast.io.tables.index import groups_of, note_history
 from poolcast.io.tables.keys import describe, group, pair_columns
-from poolcast.io.tables.panel import read_panel, wanted_levels
-from poolcast.io.tables.steps import TimeColumns, periods, read_steps, time_columns
+from poolcast.io.tables.panel import read_panel
+from poolcast.io.tables.timeline import place_in_time
+from poolcast.io.tables.times import read_all_times, time_columns
 from poolcast.numerics.kernel import Flags, Floats, Ints
 
 _VALUES = (*headers.OBSERVED[:-1], "value", "demand", "sales", "quantity", "target")
@@ -28,75 +32,57 @@ _NEEDS = "a date column and an actual column"
 
 def read_history(
     sources: Sequence[Source], actuals: Source, options: Resolved, reader: Reader
-) -> History:
-    wanted = wanted_levels(options)
-    panel = read_panel(sources, options.reading, wanted and sorted(wanted), reader)
+) -> tuple[Forecasts, Actuals, Resolved]:
+    """Also returns the options with the table's levels."""
+    if "levels" in options.pooling.model_fields_set:
+        options = options.changed(levels=sorted(options.pooling.levels))
+    panel = read_panel(sources, options, reader)
     keys, columns = panel.keys, time_columns(panel.keys, options.timeline)
     table = read_table(actuals, Expected(partial(_is_header, options), _NEEDS), reader)
-    date_column = table.find(filter(None, [columns.date, *headers.DATE]))
-    value_column = (
-        table.require(options.matching.actual_column)
-        if options.matching.actual_column
-        else table.find(_VALUES)
-    )
-    if not (date_column and value_column and table.frame.height):
-        found = f"it needs rows with {_NEEDS}; it has {quote_all(table.frame.columns)}"
-        raise table.refuse(
-            Code.MISSING_COLUMN,
-            found,
-            Words("Name them with {} and {}", Option("date_column"), Option("actual_column")),
-        )
+    date_column, value_column = _date_and_value(table, columns.date, options)
 
     others = [name for name in keys.frame.columns if name not in columns]
-    series, observed_series, named = _match_series(keys, others, table, value_column, options)
-    observed_dates = _times(table, date_column)
-    origin, period, step, moment, observed_period = _timeline(
-        keys, columns, series.index, observed_dates
-    )
-    reader.runtime.check("max_steps", int(step.max()), "the furthest step")
-    _require_distinct(
-        keys, series.index, origin, period, [name for name in others if name not in named]
-    )
+    series, their_series, named = _match_series(keys, others, table, value_column, options)
+    observed = read_all_times(table, date_column)
+    index, theirs = place_in_time(keys, columns, series.of_row, observed, their_series, options)
+    breakdowns = [*others, columns.origin] if columns.origin else others
+    by_key = {name: groups_of(keys.frame, [name]) for name in breakdowns}
+    forecasts = replace(panel.forecasts, index=replace(index, series=series, keys=by_key))
 
-    value, stockout = numbers(table, [value_column]).to_series().to_numpy(), _stockouts(table)
+    assert index.step is not None
+    ahead = np.ones(len(forecasts), bool) if columns.step else index.step > 0
+    note_history(keys, ahead)
+    if not ahead.any():
+        fix = "Give the last date observed as the origin, or number the steps in a column"
+        raise keys.refuse(Code.EMPTY_TABLE, "no forecast is dated after its origin", fix)
+    _require_distinct(keys, forecasts.index, [name for name in others if name not in named])
+
+    theirs = replace(theirs, series=Groups(their_series, series.names))
+    sold = _actuals(table, theirs, value_column, [*named.values(), date_column])
+    return forecasts.take(np.flatnonzero(ahead)), sold, options.changed(levels=panel.levels)
+
+
+def _date_and_value(table: Table, like: str | None, options: Resolved) -> tuple[str, str]:
+    date, named = table.find(filter(None, [like, *headers.DATE])), options.matching.actual_column
+    value = table.require(named) if named else table.find(_VALUES)
+    if not (date and value and table.frame.height):
+        found = f"it needs rows with {_NEEDS}; it has {quote_all(table.frame.columns)}"
+        fix = Words("Name them with {} and {}", Option("date_column"), Option("actual_column"))
+        raise table.refuse(Code.MISSING_COLUMN, found, fix)
+    return date, value
+
+
+def _actuals(table: Table, index: Index, column: str, keys: list[str]) -> Actuals:
+    """One for each series and period: a row may be repeated, but must then say the same."""
+    value, stockout = numbers(table, [column]).to_series().to_numpy(), _stockouts(table)
     if len(absurd := np.flatnonzero(np.abs(value) > LARGEST_VALUE)):
         raise table.refuse(
-            Code.NOT_FINITE, "it is beyond ±1e100", "Correct it", int(absurd[0]), value_column
+            Code.NOT_FINITE, "it is beyond ±1e100", "Correct it", int(absurd[0]), column
         )
-    both = pl.DataFrame(
-        {"series": np.r_[observed_series, series.index], "period": np.r_[observed_period, period]}
-    )
-    place, firsts = group(both)
-    row_of = firsts[place]  # for actuals and forecasts alike: the first row with that key
-    _require_agreement(table, row_of[: len(value)], value, stockout, [*named.values(), date_column])
-    row = np.minimum(row_of[len(value) :], len(value))
-    sold = np.r_[value, np.nan][row]
-    if np.isnan(sold).all():
-        found = f"none is for a forecast such as {describe(keys.frame, 0)}"
-        raise table.refuse(
-            Code.NO_ACTUALS, found, "Write the series and the dates as the forecasts do"
-        )
-
-    kept = firsts[firsts < len(value)]
-    kept = kept[~np.isnan(value[kept]) & ~stockout[kept]]
-    kept = kept[np.lexsort((observed_period[kept], observed_series[kept]))]
-    return History(
-        forecasts=panel.forecasts,
-        levels=panel.levels,
-        sold=sold,
-        stockout=np.r_[stockout, False][row],
-        series=series,
-        origin=origin,
-        period=period,
-        step=step,
-        moment=np.r_[observed_dates.to_physical(), 0][row] if moment is None else moment,
-        dated=observed_dates.dtype != pl.Int64,
-        keys={
-            name: _groups(keys.frame, [name]) for name in (*others, *filter(None, [columns.origin]))
-        },
-        costs=panel.costs,
-        observed=Observed(observed_series[kept], observed_period[kept], value[kept]),
-    )
+    assert index.series
+    place, firsts = group(pl.DataFrame([index.series.of_row, index.period]))
+    _require_agreement(table, firsts[place], value, stockout, keys)
+    return Actuals(index.take(firsts), value[firsts], stockout[firsts])
 
 
 def _is_header(options: Resolved, header: Sequence[str]) -> bool:
@@ -107,14 +93,6 @@ def _is_header(options: Resolved, header: Sequence[str]) -> bool:
         else headers.DATE
     )
     return len(names - {""}) > 1 and not names.isdisjoint(dates)
-
-
-def _groups(frame: pl.DataFrame, columns: list[str]) -> Groups:
-    if not columns:
-        return Groups(np.zeros(frame.height, np.int64), ["all"])
-    index, firsts = group(frame[columns])
-    texts = [as_text(frame[name].gather(firsts)).fill_null("") for name in columns]
-    return Groups(index, list(map(" / ".join, zip(*texts, strict=True))))
 
 
 def _match_series(
@@ -133,10 +111,10 @@ def _match_series(
         pairs = {wanted[0]: usual}
     if options.matching.series_column and len(pairs) < len(wanted):
         table.require(next(name for name in wanted if name not in pairs))
-    series = _groups(keys.frame, list(pairs))
+    series = groups_of(keys.frame, list(pairs))
     if not pairs:
         return series, np.zeros(table.frame.height, np.int64), pairs
-    firsts = np.unique(series.index, return_index=True)[1]
+    firsts = np.unique(series.of_row, return_index=True)[1]
     theirs, their_firsts = group(pl.DataFrame([ids(table, name) for name in pairs.values()]))
     columns = []
     for key, name in pairs.items():
@@ -145,70 +123,9 @@ def _match_series(
     return series, group(pl.DataFrame(columns))[0][len(firsts) :][theirs], pairs
 
 
-def _times(table: Table, name: str) -> pl.Series:
-    read = times(table, name)
-    if read.null_count():
-        raise table.refuse(
-            Code.NOT_A_DATE,
-            "it is blank",
-            "Date the row, or remove it",
-            read.is_null().arg_true()[0],
-            name,
-        )
-    return read
-
-
-def _timeline(
-    keys: Table, columns: TimeColumns, series: Ints, observed: pl.Series
-) -> tuple[Ints, Ints, Ints, Ints | None, Ints]:
-    """Each forecast's origin, period, step and date, and each actual's period."""
-    if not (columns.date or (columns.origin and columns.step)):
-        found = "it needs a date, or an origin and a step"
-        raise keys.refuse(
-            Code.MISSING_COLUMN, found, Words("Name the column with {}", Option("date_column"))
-        )
-    given = {name: _times(keys, name) for name in (columns.date, columns.origin) if name}
-    if any((each.dtype == pl.Int64) != (observed.dtype == pl.Int64) for each in given.values()):
-        found = "one of the forecasts and the actuals has dates, the other period numbers"
-        raise keys.refuse(Code.NOT_A_DATE, found, "Write both the same way")
-    # An origin may fall between periods, as a Monday does among weeks that end on Saturday.
-    timed = given[columns.date or str(columns.origin)]
-    observed_period, counted = (each.to_numpy() for each in periods(observed, timed))
-    if columns.step:
-        step = read_steps(keys, columns, series)
-        if step.min() < 1:
-            raise keys.refuse(
-                Code.NOT_A_NUMBER, "it is blank", "Number it", int(step.argmin()), columns.step
-            )
-    elif columns.origin:
-        issued = given[columns.origin].to_physical().to_numpy()
-        frame = pl.DataFrame({"period": counted, "issued": issued})
-        step = (
-            frame.select(pl.col("period") - pl.col("period").min().over("issued") + 1)
-            .to_series()
-            .to_numpy()
-        )
-    else:
-        keys.note("it has neither origin nor step, so each forecast is taken as one step ahead")
-        step = np.ones(len(counted), np.int64)
-    if columns.date:
-        period, moment = counted, timed.to_physical().to_numpy()
-    else:  # as written, since a hub's horizon 0 is its origin's own period
-        ahead = numbers(keys, [str(columns.step)]).to_series().cast(pl.Int64).to_numpy()
-        period, moment = counted + ahead, None
-    origin = period - step
-    if columns.origin:  # one origin is one time, even if its steps skip days
-        frame = pl.DataFrame({"origin": origin, "issued": given[columns.origin], "series": series})
-        origin = (
-            frame.select(pl.col("origin").min().over("issued", "series")).to_series().to_numpy()
-        )
-    return origin, period, step, moment, observed_period
-
-
-def _require_distinct(
-    keys: Table, series: Ints, origin: Ints, period: Ints, unmatched: list[str]
-) -> None:
-    place, firsts = group(pl.DataFrame([series, origin, period]))
+def _require_distinct(keys: Table, index: Index, unmatched: list[str]) -> None:
+    assert index.series
+    place, firsts = group(pl.DataFrame([index.series.of_row, index.origin, index.period]))
     if len(firsts) < len(place):
         row = int(np.flatnonzero(firsts[place] != np.arange(len(place)))[0])
         found = f"{describe(keys.frame, row)} has the same actual and origin as another forecast"

@@ -10,13 +10,15 @@ import polars as pl
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, quote_all
 from poolcast.contract.orders import POLICY_FIELDS, Policy
-from poolcast.contract.resolving import policy_for
+from poolcast.contract.resolving import Resolved, policy_for
 from poolcast.contract.wording import as_plain
+from poolcast.data.index import fold
 from poolcast.io.files.formats import read_table
-from poolcast.io.files.table import Expected, Reader, Source, Table, fold
-from poolcast.io.tables.cells import Faults, as_text, ids, numbers
+from poolcast.io.files.table import Expected, Reader, Source, Table
+from poolcast.io.tables.cells import Faults, ids, numbers
 from poolcast.io.tables.headers import ORIGIN
 from poolcast.io.tables.keys import group, pair_columns, role_of
+from poolcast.io.tables.matching import stacked
 
 
 class Matched(NamedTuple):
@@ -26,7 +28,7 @@ class Matched(NamedTuple):
     """The keys of the rows that match none."""
 
 
-def read_items(source: Source, keys: pl.DataFrame, defaults: Policy, reader: Reader) -> Matched:
+def read_policies(source: Source, keys: pl.DataFrame, options: Resolved, reader: Reader) -> Matched:
     key_names = {name for key in keys.columns for name in (fold(key), *role_of(key))}
     needs = f"one of the keys {quote_all(keys.columns)} beside terms such as on_hand"
     table = read_table(source, Expected(partial(_is_header, key_names), needs), reader)
@@ -39,9 +41,15 @@ def read_items(source: Source, keys: pl.DataFrame, defaults: Policy, reader: Rea
     unpaired = [key for key in keys.columns if key not in pairs and role_of(key) != ORIGIN]
     if unpaired and len(group(keys[[*pairs, *unpaired]])[1]) > len(group(keys[list(pairs)])[1]):
         table.note(f"it has no {quote_all(unpaired)}, so one row's stock stands for each of them")
-    policies = _policies(table, set(pairs.values()), defaults)
+    policies = _policies(table, set(pairs.values()), options.policy)
 
-    both = pl.DataFrame([pl.concat([as_text(own[key]), as_text(keys[key])]) for key in pairs])
+    sides = (
+        Table(table.name, own, reader, table.lines, table.delimiter),
+        Table("forecasts", keys, reader),
+    )
+    both = pl.DataFrame(
+        [stacked([(side, key) for side in sides], options.timeline) for key in pairs]
+    )
     row_key, item_key = np.split(group(both)[0], [own.height])
     by_key: dict[int, Policy | PoolcastError] = {}
     for row, key in enumerate(row_key.tolist()):

@@ -1,16 +1,15 @@
-"""The columns that identify a forecast: choosing them, matching them across files, grouping."""
+"""The columns that identify a forecast: choosing them, pairing them across files, grouping."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from poolcast.contract.codes import Code
 from poolcast.contract.errors import quote, quote_all
-from poolcast.contract.wording import Option, Words
-from poolcast.io.files.table import Table, fold
+from poolcast.data.index import fold
+from poolcast.io.files.table import Table
 from poolcast.io.tables import headers
-from poolcast.io.tables.cells import as_text, ids, times
+from poolcast.io.tables.cells import ids
 from poolcast.io.tables.layouts import Rows
 from poolcast.numerics.kernel import Ints
 
@@ -83,64 +82,3 @@ def _is_measure(column: pl.Series) -> bool:
     return (
         name in headers.COSTS or column.str.contains(r"(?i)^([-+−\d\s.,e]*|nan?|n/a|null)$").all()
     )
-
-
-def align(parts: Sequence[Rows], keys: list[pl.DataFrame]) -> pl.DataFrame:
-    """Stack the parts' keys, under the first one's names and in one type a column."""
-    if len({id(part.table) for part in parts}) == 1:
-        return (
-            pl.concat(keys) if keys[0].width else pl.DataFrame(height=sum(k.height for k in keys))
-        )
-    tables = [
-        Table(part.table.name, frame, part.table.reader)
-        for part, frame in zip(parts, keys, strict=True)
-    ]
-    _date_the_steps(parts, tables)
-    pairs = [pair_columns(tables[0].frame.columns, table) for table in tables]
-    shared = [name for name in tables[0].frame.columns if all(name in each for each in pairs)]
-    for table, each in zip(tables, pairs, strict=True):
-        _check_left_out(table, {each[name] for name in shared})
-    stacked = []
-    for name in shared:
-        columns = [t.frame[each[name]].alias(name) for t, each in zip(tables, pairs, strict=True)]
-        types = {column.dtype for column in columns}
-        if len(types) > 1 or (role_of(name) == headers.DATE and pl.String in types):
-            columns = [as_text(column) for column in columns]
-        stacked.append(pl.concat(columns))
-    return pl.DataFrame(stacked or None, height=sum(table.frame.height for table in tables))
-
-
-def _check_left_out(table: Table, shared: set[str]) -> None:
-    """A key that some files lack can go only if it tells no two of this file's forecasts apart."""
-    if not (extra := [name for name in table.frame.columns if name not in shared]):
-        return
-    kept = table.frame.drop(extra)
-    if not shared or len(group(kept)[1]) < len(group(table.frame)[1]):
-        fix = Words("Give every file the same key columns, or name them with {}", Option("by"))
-        raise table.refuse(Code.DIFFERENT_KEYS, f"other files lack its {quote_all(extra)}", fix)
-    table.note(f"{quote_all(extra)} not used as keys: other files lack them")
-
-
-def _date_the_steps(parts: Sequence[Rows], tables: list[Table]) -> None:
-    """Date the steps of files that have only an origin, by the spacing of the others' dates."""
-    undated = [
-        t for part, t in zip(parts, tables, strict=True) if part.undated and t.find(["origin"])
-    ]
-    dated = [
-        (t, name) for t in tables if (name := t.find(headers.DATE)) and not t.find(headers.STEP)
-    ]
-    if not undated or not dated:
-        return
-    dates = times(*dated[0]).drop_nulls().unique().sort()
-    if len(dates) < 2 or dates.dtype == pl.Int64:
-        return
-    if (dates.dt.truncate("1mo") == dates).all():
-        periods, unit = dates.dt.year() * 12 + dates.dt.month(), "mo"
-    else:
-        periods, unit = dates.dt.epoch("s"), "s"
-    count = periods.diff().drop_nulls().sort()[0]
-    for table in undated:
-        origins = times(table, "origin")
-        later = origins.dt.offset_by((table.frame["step"] * count).cast(pl.String) + unit)
-        table.frame = table.frame.with_columns(as_text(later).alias("date"))
-        table.note(f"steps were dated at the spacing of the dates in {quote(dated[0][0].name)}")

@@ -13,7 +13,8 @@ import polars as pl
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import quote, quote_all
 from poolcast.contract.levels import canonical
-from poolcast.io.files.table import Expected, Table, fold
+from poolcast.data.index import fold
+from poolcast.io.files.table import Expected, Table
 from poolcast.io.tables import headers
 from poolcast.io.tables.cells import numbers
 from poolcast.io.tables.headers import level_in
@@ -38,8 +39,6 @@ class Rows:
     """The member, where the header names it."""
     constants: dict[str, str] = field(default_factory=dict)
     """Keys that the header gives."""
-    undated: bool = False
-    """Whether steps were unpacked from lists, and so have an origin but no date."""
 
 
 class Layout(NamedTuple):
@@ -124,15 +123,15 @@ def _read_granite(table: Table) -> list[Rows]:
     quantiles = [name for by_level in by_target.values() for _, name in by_level]
     points = [table.find([name]) for each in by_target for name in (each, f"{each}_prediction")]
     table.frame = table.frame.drop(name for name in points if name)
-    undated = _unpack_steps(table, quantiles)
+    _unpack_steps(table, quantiles)
     parts = [_wide(table, by_level) for by_level in by_target.values()]
     for target, part in zip(by_target, parts, strict=True):
-        part.spent, part.undated = set(quantiles), undated
+        part.spent = set(quantiles)
         part.constants = {"target_name": target} if len(parts) > 1 else {}
     return parts
 
 
-def _unpack_steps(table: Table, columns: list[str]) -> bool:
+def _unpack_steps(table: Table, columns: list[str]) -> None:
     """Give each step a row, if the cells hold lists."""
     first = table.frame[columns[0]]
     if first.dtype == pl.String and first.str.starts_with("[").any():
@@ -140,7 +139,7 @@ def _unpack_steps(table: Table, columns: list[str]) -> bool:
     elif isinstance(first.dtype, pl.List | pl.Array):
         lists = [table.frame[name].cast(pl.List(pl.Float64)) for name in columns]
     else:
-        return False
+        return
     lengths = lists[0].list.len().fill_null(0)
     for cells in lists:
         if len(odd := ((cells.list.len().fill_null(0) != lengths) | (lengths == 0)).arg_true()):
@@ -156,7 +155,6 @@ def _unpack_steps(table: Table, columns: list[str]) -> bool:
     if (date := table.find(headers.DATE)) and not table.find(headers.ORIGIN):
         table.frame = table.frame.rename({date: "origin"})
         table.note(f"beside lists of steps, {quote(date)} is the origin and is called so")
-    return True
 
 
 def _long_columns(header: Sequence[str]) -> tuple[str, str] | None:

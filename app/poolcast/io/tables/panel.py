@@ -21,8 +21,9 @@ from poolcast.io.files.formats import read_table
 from poolcast.io.files.table import Reader, Source, Table
 from poolcast.io.tables import headers
 from poolcast.io.tables.cells import as_text, ids, numbers
-from poolcast.io.tables.keys import align, group, keys_of
+from poolcast.io.tables.keys import group, keys_of
 from poolcast.io.tables.layouts import FORECASTS, Rows, read_rows
+from poolcast.io.tables.stacking import stack_keys
 from poolcast.numerics.kernel import Floats, Ints
 
 _ROWS_AT_ONCE = 65_536
@@ -34,8 +35,6 @@ class Panel:
     """One row for each forecast, in order of first appearance."""
     forecasts: Forecasts
     levels: list[float]
-    costs: dict[str, Floats]
-    """``(forecast, member)`` running costs, for those of seconds and memory_mb that are given."""
     size: int
     """The bytes of the tables, decoded."""
 
@@ -82,32 +81,24 @@ def read_planned(
     sources: Sequence[Source], options: Resolved, reader: Reader
 ) -> tuple[Panel, Plan]:
     """Read a panel, and plan to combine it at its own levels."""
-    panel = read_panel(sources, options.reading, wanted_levels(options), reader)
-    return panel, plan_at(panel.levels, options)
+    panel = read_panel(sources, options, reader)
+    return panel, Plan(options.changed(levels=panel.levels))
 
 
-def wanted_levels(options: Resolved) -> list[float] | None:
-    return options.pooling.given().get("levels")
-
-
-def plan_at(levels: list[float], options: Resolved) -> Plan:
-    return Plan(options.changed(levels=levels))
-
-
-def read_panel(
-    sources: Sequence[Source], reading: Reading, wanted: list[float] | None, reader: Reader
-) -> Panel:
-    """Read the tables into one panel, at the ``wanted`` levels or else at all that they have."""
+def read_panel(sources: Sequence[Source], options: Resolved, reader: Reader) -> Panel:
+    """Read the tables into one panel, at the levels asked for or else at all that they have."""
     parts = [
         part
         for source, default in zip(sources, default_members(sources), strict=True)
-        for part in read_parts(source, default, reading, reader)
+        for part in read_parts(source, default, options.reading, reader)
     ]
-    keys, names, levels, slots, size = outline_of(parts, wanted, reader)
+    keys, names, levels, slots, size = outline_of(parts, options, reader)
     rows, shape = [part.rows for part in parts], (keys.frame.height, len(names))
     forecasts = fill(rows, slots, names, levels, keys.frame.height)
-    costs = {name: cost.reshape(shape) for name, cost in _costs(rows, slots, forecasts.status.size)}
-    return Panel(keys, forecasts, levels, costs, size)
+    forecasts.costs = {
+        name: cost.reshape(shape) for name, cost in _costs(rows, slots, forecasts.status.size)
+    }
+    return Panel(keys, forecasts, levels, size)
 
 
 def read_parts(source: Source, default: str, reading: Reading, reader: Reader) -> list[Part]:
@@ -124,15 +115,16 @@ def read_parts(source: Source, default: str, reading: Reading, reader: Reader) -
     return parts
 
 
-def outline_of(parts: Sequence[Part], wanted: list[float] | None, reader: Reader) -> Outline:
+def outline_of(parts: Sequence[Part], options: Resolved, reader: Reader) -> Outline:
     rows = [part.rows for part in parts]
-    stacked = align(rows, [part.keys for part in parts])
+    stacked = stack_keys(rows, [part.keys for part in parts], options.timeline)
     member_names = pl.concat([part.members for part in parts])
     names = member_names.unique(maintain_order=True)
     forecast_of, firsts = group(stacked)
     reader.runtime.check_size(len(firsts), len(names), 1)
     member_of = member_names.cast(pl.Enum(names)).to_physical().to_numpy()
     starts = np.cumsum([len(part.members) for part in parts])[:-1]
+    wanted = options.pooling.given().get("levels")
     levels = _common_levels(rows, np.split(member_of, starts), names.to_list(), wanted)
     reader.runtime.check_size(len(firsts), len(names), len(levels))
     size = int(stacked.estimated_size() + member_names.estimated_size())

@@ -1,24 +1,29 @@
-"""The engine's reports as columns."""
+"""Combined forecasts, and the reports on them, as tables."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from poolcast.combining.calibration import CALIBRATIONS
 from poolcast.combining.disagreement import CONSENSUS, KINDS
-from poolcast.combining.engine import Combined
-from poolcast.combining.plan import Plan
 from poolcast.combining.report import Report, by_name
+from poolcast.combining.result import CALIBRATIONS, Combined
 from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, quote_all
 from poolcast.contract.wording import Option, Words, spell
 from poolcast.data import status
 from poolcast.io.tables.keys import describe, group
-from poolcast.numerics.kernel import Flags
+from poolcast.numerics.kernel import Flags, Ints
 
 _DETAILED_ERRORS = 10_000  # later ones name the member and the fault, but not the values
+
+
+class Failed(NamedTuple):
+    rows: Ints
+    error: PoolcastError
 
 
 def joined(columns: Sequence[pl.Series]) -> pl.Series:
@@ -28,9 +33,35 @@ def joined(columns: Sequence[pl.Series]) -> pl.Series:
     return frame.select(text.replace("", None)).to_series()
 
 
-def size_of_report(plan: Plan, sent: tuple[str, ...]) -> int:
-    """The bytes of a row's report. It names every member, even one that the row lacks."""
-    return 100 + sum(len(name.encode()) + len(":missing;") for name in plan.roster(sent).names)
+def combined_table(keys: pl.DataFrame, combined: Combined, tally: Tally) -> pl.DataFrame:
+    """Each forecast has a row of ``keys``. Failures are counted in the tally."""
+    report, plan, count = combined.report, combined.report.plan, len(combined.report.failed)
+    errors = error_cells(failures(report, keys), count, tally)
+    if plan.extrapolated:
+        tally.note(f"extrapolated beyond the members' levels: {', '.join(plan.extrapolated)}")
+    if plan.options.writing.output_layout == "hubverse":
+        return _hubverse(keys, combined)
+    columns = [pl.Series(*named) for named in zip(plan.labels, combined.quantiles, strict=True)]
+    if plan.extrapolated:
+        beyond = pl.repeat(";".join(plan.extrapolated), count, eager=True)
+        columns.append(beyond.alias("extrapolated"))
+    return beside_keys(keys, [*columns, *report_columns(combined)], report.failed).with_columns(
+        errors
+    )
+
+
+def _hubverse(keys: pl.DataFrame, combined: Combined) -> pl.DataFrame:
+    levels = combined.report.plan.output_levels
+    done = np.flatnonzero(~combined.report.failed)
+    rows = np.repeat(done, len(levels))
+    columns = [
+        pl.repeat("quantile", len(rows), eager=True).alias("output_type"),
+        pl.Series("output_type_id", map(str, levels)).gather(
+            np.tile(range(len(levels)), len(done))
+        ),
+        pl.Series("value", combined.quantiles[:, done].T.ravel()),
+    ]
+    return beside_keys(keys[rows] if keys.width else keys, columns)
 
 
 def report_columns(combined: Combined) -> list[pl.Series]:
@@ -76,39 +107,49 @@ def _recipe_columns(combined: Combined) -> list[pl.Series]:
     ]
 
 
-def as_cell(error: PoolcastError) -> str:
-    return f"{error.code}: {spell(error.faults[0].sentence())}"
-
-
-def error_column(report: Report, keys: pl.DataFrame, tally: Tally) -> pl.Series:
-    """Why each forecast failed, counting the failures in the tally."""
-    failed = np.flatnonzero(report.failed)
-    texts = []
-    for forecast in failed[:_DETAILED_ERRORS].tolist():
+def failures(report: Report, keys: pl.DataFrame) -> list[Failed]:
+    """Why each forecast failed."""
+    rows, failed = np.flatnonzero(report.failed), []
+    for i, forecast in enumerate(rows[:_DETAILED_ERRORS].tolist()):
         at = f" at {describe(keys, forecast)}" if keys.width else ""
-        error = report.error(forecast, lambda i, name, at=at: by_name(i, name) + at, f"members{at}")  # type: ignore[misc]
-        tally.refuse(error)
-        texts.append(as_cell(error))
-    cells = pl.Series("error", texts, pl.String)
-    if len(rest := failed[_DETAILED_ERRORS:]):
+        error = report.error(forecast, partial(_located, at), f"members{at}")
+        failed.append(Failed(rows[i : i + 1], error))
+    if len(rest := rows[_DETAILED_ERRORS:]):
         way_of, firsts = group(pl.DataFrame(list(report.status[:, rest])))
-        errors = list(map(report.in_general().error, rest[firsts].tolist()))
-        for error, times in zip(errors, np.bincount(way_of).tolist(), strict=True):
-            tally.refuse(error, times)
-        cells.append(pl.Series(map(as_cell, errors)).gather(way_of))
-    return cells.clear(len(report.failed)).scatter(failed, cells)
+        by_way = np.split(rest[way_of.argsort(kind="stable")], np.bincount(way_of).cumsum()[:-1])
+        failed += map(Failed, by_way, map(report.in_general().error, rest[firsts].tolist()))
+    return failed
+
+
+def _located(at: str, member: int, name: str) -> str:
+    return by_name(member, name) + at
+
+
+def error_cells(failed: Sequence[Failed], count: int, tally: Tally) -> pl.Series:
+    """The error column of so many rows. The failures are counted in the order of their rows."""
+    failed, texts = sorted(failed, key=lambda each: each.rows[0]), []
+    for rows, error in failed:
+        tally.refuse(error, len(rows))
+        texts.append(f"{error.code}: {spell(error.faults[0].sentence())}")
+    cells = pl.Series("error", texts, pl.String)
+    if not failed:
+        return cells.clear(count)
+    own = np.repeat(np.arange(len(failed)), [len(each.rows) for each in failed])
+    return cells.clear(count).scatter(
+        np.concatenate([each.rows for each in failed]), cells.gather(own)
+    )
 
 
 def beside_keys(
-    keys: pl.DataFrame, columns: Sequence[pl.Series], failed: Flags, errors: pl.Series | None
+    keys: pl.DataFrame, columns: Sequence[pl.Series], failed: Flags | None = None
 ) -> pl.DataFrame:
-    """The keys, then the columns with nulls where the forecast failed, then the errors."""
+    """The keys, and then the columns with nulls where the forecast failed."""
     names = {column.name for column in columns} | {"error"}
     if clashes := [name for name in keys.columns if name in names]:
         found = f"{quote_all(clashes)} would be both a key and a column of the result"
         fix = Words("Rename it, or name the keys with {}", Option("by"))
         raise PoolcastError.of(Code.DUPLICATE_COLUMN, f"column {quote(clashes[0])}", found, fix)
     answers = pl.DataFrame(list(columns))
-    if failed.any():
+    if failed is not None and failed.any():
         answers = answers.select(pl.when(pl.Series(~failed)).then(pl.all()).name.keep())
-    return pl.DataFrame([*keys, *answers, *([] if errors is None else [errors])])
+    return pl.DataFrame([*keys, *answers])

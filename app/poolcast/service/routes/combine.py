@@ -9,8 +9,9 @@ from poolcast.combining.tally import Tally
 from poolcast.contract.messages import Combination, Forecast, StepCombination
 from poolcast.contract.resolving import COMBINE_STEPS, COMBINE_TABLE
 from poolcast.contract.runtime import Runtime
-from poolcast.pipelines import combine
-from poolcast.pipelines.combine_tables import combine_tables
+from poolcast.io.json.requests import COMBINING
+from poolcast.pipelines import json
+from poolcast.pipelines.tables import combine_tables
 from poolcast.service import examples
 from poolcast.service.calls import Call, heavy
 from poolcast.service.keys import require_key
@@ -41,13 +42,13 @@ async def combine_one(request: Request) -> Response:
 
     For a picture of the answer, choose image/png as the media type under Responses.
     """
-    return await serve_single(Call(request, _ONE), combine.ONE, combine.combine_one, together=True)
+    return await serve_single(Call(request, _ONE), COMBINING, json.combine_one, together=True)
 
 
 @router.post("/batch", summary="Combine many forecasts", **_BATCH.route)
 async def combine_batch(call: Annotated[Call, heavy(_BATCH)]) -> Response:
     """Answer each forecast as /v1/combine would. A bad one gets an error and harms no other."""
-    return reply(await call.run(partial(combine.combine_batch, await call.body())))
+    return reply(await call.run(partial(json.combine_batch, await call.body())))
 
 
 @router.post("/table", summary="Combine a table", **_TABLE.route)
@@ -64,6 +65,6 @@ async def combine_table(
     def work(runtime: Runtime, tally: Tally) -> Response:
         options = sent.options(COMBINE_TABLE, query, runtime)
         result = combine_tables(sent.forecasts, options, runtime, tally)
-        return table_reply(result, call.formats.answer, tally)
+        return table_reply(result.table, call.formats.answer, tally)
 
     return await call.run(work)

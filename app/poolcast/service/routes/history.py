@@ -14,12 +14,8 @@ from poolcast.contract.resolving import EVALUATE, FIT, Resolved
 from poolcast.contract.runtime import Runtime
 from poolcast.io.files.table import Source
 from poolcast.io.json.parsing import RequestReader
-from poolcast.pipelines.learning import (
-    evaluate_tables,
-    fit_tables,
-    render_evaluation,
-    rows_as_source,
-)
+from poolcast.io.json.rows import rows_as_source
+from poolcast.pipelines.history import evaluate_tables, fit_tables, render_evaluation
 from poolcast.service import examples
 from poolcast.service.calls import Call, heavy
 from poolcast.service.keys import require_key

@@ -10,8 +10,9 @@ from poolcast.contract.messages import Forecast
 from poolcast.contract.orders import Order, Policy
 from poolcast.contract.resolving import ORDER, ORDER_TABLE, Accepted
 from poolcast.contract.runtime import Runtime
-from poolcast.pipelines import order
-from poolcast.pipelines.order_tables import order_tables
+from poolcast.io.json.requests import ORDERING
+from poolcast.pipelines import json
+from poolcast.pipelines.tables import order_tables
 from poolcast.service import examples
 from poolcast.service.calls import Call, heavy
 from poolcast.service.keys import require_key
@@ -38,13 +39,13 @@ async def order_one(request: Request) -> Response:
 
     For a picture of the answer, choose image/png as the media type under Responses.
     """
-    return await serve_single(Call(request, _ONE), order.ONE, order.order_one)
+    return await serve_single(Call(request, _ONE), ORDERING, json.order_one)
 
 
 @router.post("/batch", summary="Order for many items", **_BATCH.route)
 async def order_batch(call: Annotated[Call, heavy(_BATCH)]) -> Response:
     """Answer each item as /v1/order would. An item may carry its own stock and terms."""
-    return reply(await call.run(partial(order.order_batch, await call.body())))
+    return reply(await call.run(partial(json.order_batch, await call.body())))
 
 
 @router.post("/table", summary="Order from tables", **_TABLE.route)
@@ -60,6 +61,6 @@ async def order_table(
     def work(runtime: Runtime, tally: Tally) -> Response:
         options = sent.options(ORDER_TABLE, query, runtime)
         result = order_tables(sent.forecasts, sent.optional("items"), options, runtime, tally)
-        return table_reply(result, call.formats.answer, tally)
+        return table_reply(result.table, call.formats.answer, tally)
 
     return await call.run(work)

@@ -1,0 +1,14 @@
+"""What evaluating returns."""
+
+from typing import NamedTuple
+
+from poolcast.contract.evaluation import Evaluation
+from poolcast.evaluation.history import History
+from poolcast.numerics.kernel import Floats
+
+
+class Evaluated(NamedTuple):
+    report: Evaluation
+    history: History
+    anchors: dict[str, Floats]
+    """Each forecaster's ``(3, forecast)`` p10, p50 and p90."""

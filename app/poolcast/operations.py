@@ -1,0 +1,85 @@
+"""The four operations: data in, a result record out. Every door reaches the engine through them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from poolcast.combining.engine import combine_forecasts
+from poolcast.combining.plan import Plan
+from poolcast.combining.result import Combined
+from poolcast.combining.tally import Tally
+from poolcast.contract.errors import PoolcastError
+from poolcast.contract.orders import Policy
+from poolcast.contract.recipe import Recipe
+from poolcast.contract.resolving import Resolved
+from poolcast.contract.runtime import Runtime
+from poolcast.data.forecasts import Actuals, Forecasts
+from poolcast.data.index import Index
+from poolcast.evaluation.engine import evaluate_history
+from poolcast.evaluation.history import History
+from poolcast.evaluation.result import Evaluated
+from poolcast.ordering.effort import check_totalling, totalling
+from poolcast.ordering.engine import Cover
+from poolcast.ordering.lots import Lot, arrange
+from poolcast.ordering.result import Ordered, Orders
+from poolcast.ordering.rule import Terms
+
+
+def combine(
+    forecasts: Forecasts, plan: Plan, runtime: Runtime, *, camps: bool = False, bands: bool = False
+) -> Combined:
+    """``camps`` describes each camp, and ``bands`` adds what a picture shows.
+
+    For a total, the items must follow one another with as many steps each.
+    """
+    combined = combine_forecasts(forecasts, plan, runtime, camps=camps, bands=bands)
+    if plan.options.total.total and forecasts.index.items:
+        steps = len(forecasts) // forecasts.index.items
+        combined.total = Cover(forecasts, steps, plan, runtime).totals(bands=bands)
+    return combined
+
+
+def order(
+    forecasts: Forecasts,
+    policies: Sequence[Policy | PoolcastError],
+    plan: Plan,
+    runtime: Runtime,
+    *,
+    bands: bool = False,
+) -> Ordered:
+    """Each item has its policy, or the reason that it has none."""
+    if forecasts.index.item is None:  # each forecast is an item of one step
+        forecasts = replace(
+            forecasts, index=Index.of_items(len(forecasts), 1, forecasts.index.group)
+        )
+    lots, refused = arrange(forecasts.index, policies)
+    members = len(forecasts.names)
+    work = sum(len(lot.items) * totalling(members, lot.rows.shape[1], plan).work for lot in lots)
+    check_totalling(work, runtime)
+
+    def order_lot(lot: Lot) -> Orders:
+        steps, cover = forecasts.take(lot.rows.ravel()), lot.rows.shape[1]
+        demand, working = Cover(steps, cover, plan, runtime).orders(lot.terms, bands=bands)
+        each = combine_forecasts(steps, plan, runtime, bands=True) if bands else None
+        return Orders(lot.items, cover, lot.terms, demand, working, each)
+
+    # With no item to order for, an empty lot still gives the result its shape.
+    nothing = Lot(np.empty(0, np.int64), np.empty((0, 1), np.int64), Terms.of([]))
+    return Ordered(list(map(order_lot, lots or [nothing])), refused)
+
+
+def evaluate(
+    forecasts: Forecasts, actuals: Actuals, options: Resolved, runtime: Runtime, tally: Tally
+) -> Evaluated:
+    history = History.of(forecasts, actuals, options.pooling.levels)
+    return evaluate_history(history, options, runtime, tally)
+
+
+def fit(
+    forecasts: Forecasts, actuals: Actuals, options: Resolved, runtime: Runtime, tally: Tally
+) -> Recipe:
+    from poolcast.fitting.engine import fit_history  # SciPy is slow to load
+
+    history = History.of(forecasts, actuals, options.pooling.levels)
+    return fit_history(history, options, runtime, tally)

@@ -1,0 +1,104 @@
+"""What ordering returns."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from poolcast.combining.disagreement import CONSENSUS
+from poolcast.combining.result import Combined
+from poolcast.combining.tally import Tally
+from poolcast.contract.errors import PoolcastError
+from poolcast.contract.levels import label
+from poolcast.numerics.kernel import Flags, Floats, Ints
+from poolcast.ordering.rule import Terms
+
+REVIEW_REASONS = ("degraded", "flagged", "targets_split")
+
+
+class Outcome(NamedTuple):
+    """Units, once the order has come and demand has been met from it."""
+
+    short: Floats
+    left: Floats
+
+
+class Choice(NamedTuple):
+    target: Floats
+    quantity: Floats
+
+
+class Working(NamedTuple):
+    """The last axis of every array is the item."""
+
+    order: Choice
+    expected: Outcome
+    by_member: Choice
+    """What each member alone would order."""
+    by_camp: Choice
+    if_camp_is_right: Outcome
+    targets_split: Flags
+
+
+@dataclass(slots=True)
+class Orders:
+    """For a lot of items that share a cover."""
+
+    items: Ints
+    cover: int
+    terms: Terms
+    demand: Combined
+    working: Working
+    steps: Combined | None = None
+    """For a picture: each step of the cover, combined."""
+
+    @property
+    def correlation(self) -> float:
+        return self.demand.report.plan.options.totalling.correlation
+
+    @property
+    def need(self) -> Floats:
+        return self.terms.need(self.working.order.target)
+
+    @property
+    def stock(self) -> Floats:
+        """The position with the order."""
+        return self.terms.position + self.working.order.quantity
+
+    def scenarios(self) -> dict[str, tuple[float, Outcome]]:
+        """Each demand that the caller named, and how the orders fare at it."""
+        outcomes = {}
+        for name, demand in self.demand.report.plan.options.scenarios.named().items():
+            spare = self.stock - demand
+            outcomes[name] = demand, Outcome(np.maximum(0 - spare, 0), np.maximum(spare, 0))
+        return outcomes
+
+    def review(self) -> Flags:
+        """``(reason, item)``, for the REVIEW_REASONS."""
+        flagged = self.demand.verdict.kind != CONSENSUS
+        return np.stack([self.demand.report.degraded, flagged, self.working.targets_split])
+
+    def extrapolated(self) -> list[str | None]:
+        """Each item's service level as a label, if it is beyond the members' and not an output."""
+        plan, levels = self.demand.report.plan, self.terms.service_level
+        beyond = {
+            level: label(level) for level in np.unique(levels[plan.grid.beyond(levels)]).tolist()
+        }
+        unlisted = {level: name for level, name in beyond.items() if name not in plan.extrapolated}
+        return [unlisted.get(level) for level in levels.tolist()]
+
+
+@dataclass(slots=True)
+class Ordered:
+    """Every item is in one of the lots, or was refused."""
+
+    lots: list[Orders]
+    refused: dict[int, PoolcastError]
+
+    def count(self, tally: Tally) -> None:
+        """Those that failed are counted when their errors are worded."""
+        tally.reviews = tally.reviews or 0
+        for orders in self.lots:
+            orders.demand.count(tally)
+            to_review = orders.review().any(axis=0) & ~orders.demand.report.failed
+            tally.reviews += int(to_review.sum())

@@ -1,0 +1,51 @@
+"""From tables of past forecasts and actuals to an evaluation or a recipe."""
+
+import io
+from collections.abc import Sequence
+
+import msgspec
+
+from poolcast import operations
+from poolcast.combining.tally import Tally
+from poolcast.contract.recipe import Recipe
+from poolcast.contract.resolving import Resolved
+from poolcast.contract.runtime import Runtime
+from poolcast.evaluation.result import Evaluated
+from poolcast.io.files.table import Reader, Source
+from poolcast.io.files.writing import write_table
+from poolcast.io.tables.comparison import comparison_table
+from poolcast.io.tables.history import read_history
+
+
+def evaluate_tables(
+    forecasts: Sequence[Source],
+    actuals: Source,
+    options: Resolved,
+    runtime: Runtime,
+    tally: Tally,
+) -> Evaluated:
+    history = read_history(
+        forecasts, actuals, options, Reader(runtime, tally, options.reading.decimal)
+    )
+    return operations.evaluate(*history, runtime, tally)
+
+
+def fit_tables(
+    forecasts: Sequence[Source], actuals: Source, options: Resolved, runtime: Runtime, tally: Tally
+) -> Recipe:
+    history = read_history(
+        forecasts, actuals, options, Reader(runtime, tally, options.reading.decimal)
+    )
+    return operations.fit(*history, runtime, tally)
+
+
+def render_evaluation(evaluated: Evaluated, form: str) -> bytes:
+    """As json, html or csv."""
+    if form == "html":
+        from poolcast.reports.page import html_report  # Matplotlib is slow to load
+
+        return html_report(evaluated)
+    if form == "json":
+        return msgspec.json.encode(evaluated.report) + b"\n"
+    write_table(comparison_table(evaluated.report), "csv", sink := io.BytesIO(), Tally())
+    return sink.getvalue()
