@@ -7,7 +7,6 @@ from typing import Any, Literal, cast, get_args
 import msgspec
 import polars as pl
 
-from poolcast import cluster
 from poolcast.cli import terminal
 from poolcast.cli.files import Destination, inputs_of, open_source, open_sources, read_flags
 from poolcast.combining.tally import Tally
@@ -67,12 +66,12 @@ class Job:
         options = resolve(accepted, read_flags(accepted, self._flags, tally))
         if scheduler and form:
             raise _not_one_forecast()
-        if scheduler and self._ordering:
-            return Written(
-                cluster.order_on_cluster(self._files, self._items, scheduler, options, tally)
-            )
         if scheduler:
-            return Written(cluster.combine_on_cluster(self._files, scheduler, options, tally))
+            from poolcast.cluster import combine_on_cluster, order_on_cluster
+
+            if self._ordering:
+                return Written(order_on_cluster(self._files, self._items, scheduler, options, tally))
+            return Written(combine_on_cluster(self._files, scheduler, options, tally))
         if self._ordering:
             return order_tables(sources, self._items, options, runtime, tally, form)
         return combine_tables(sources, options, runtime, tally, form)

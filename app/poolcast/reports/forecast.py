@@ -40,8 +40,11 @@ class Fan(NamedTuple):
 
 
 def draw(title: str, fan: Fan | None, spread: Spread | None, form: Format) -> bytes:
-    rows = len(spread.members) + len(spread.report.excluded) if spread else 0
-    heights = [3.2] * bool(fan) + [1.7 + rows * (0.36 if rows < 12 else 0.2)] * bool(spread)
+    heights = [3.2] if fan else []  # in inches
+    if spread:
+        rows = len(spread.members) + len(spread.report.excluded)
+        row_height = 0.36 if rows < 12 else 0.2
+        heights.append(1.7 + rows * row_height)
     with figure(8.5, sum(heights) + 0.3) as drawn:
         panels = drawn.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0]
         drawn.suptitle(shown(title, 90), x=0.01, ha="left", weight="bold")

@@ -85,26 +85,19 @@ def _orders(report: Evaluation) -> Section:
 
 def _consumed(report: Evaluation) -> Section:
     scored = [(each.name, each.consumed) for each in report.forecasters if each.consumed]
-    alarms = any(part.alarms is not None for _, part in scored)
+    header = ["forecaster", "n", "nMAE", "bias", "noise"]
     rows = [
-        [name, f"{part.n:,}", *map(_cell, (part.nmae, part.bias, part.noise))]
-        + [
-            f"{part.missed_alarms} of {part.alarms}",
-            str(part.false_alarms),
-            _cell(part.toward_inside, ".0%"),
-        ]
-        * alarms
+        [name, f"{part.n:,}", _cell(part.nmae), _cell(part.bias), _cell(part.noise)]
         for name, part in scored
     ]
-    unused = [int(step) for step, share in report.step_shares.items() if not share]
-    about = "The median as it is consumed." + f" Steps {_ranges(unused)} are never used." * bool(
-        unused
-    )
-    header = ["forecaster", "n", "nMAE", "bias", "noise"] + [
-        "missed alarms",
-        "false alarms",
-        "err inward",
-    ] * alarms
+    if any(part.alarms is not None for _, part in scored):
+        header += ["missed alarms", "false alarms", "err inward"]
+        for row, (_, part) in zip(rows, scored, strict=True):
+            missed = f"{part.missed_alarms} of {part.alarms}"
+            row += [missed, str(part.false_alarms), _cell(part.toward_inside, ".0%")]
+    about = "The median as it is consumed."
+    if unused := [int(step) for step, share in report.step_shares.items() if not share]:
+        about += f" Steps {_ranges(unused)} are never used."
     return Section("As consumed", about, header, rows)
 
 
