@@ -118,7 +118,7 @@ class _DataSet:
     def __init__(self, client: Any, paths: Paths, options: Resolved, tally: Tally) -> None:
         self._submit, self._tally = partial(client.submit, pure=False), tally
         self._threads = sum(client.nthreads().values())
-        files = [each for path in paths for each in files_in(Path(path))]
+        files = [each for path in paths for each in files_in(Path(path), tally)]
         defaults = panel.default_members([Source(str(file), file) for file, _ in files])
         loads = [partial(load, *each, Path.cwd()) for each in files]
         self._reads = [partial(_read, *each, options) for each in zip(loads, defaults, strict=True)]

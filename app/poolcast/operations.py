@@ -62,10 +62,10 @@ def order(
         steps, cover = forecasts.take(lot.rows.ravel()), lot.rows.shape[1]
         demand, working = Cover(steps, cover, plan, runtime).orders(lot.terms, bands=bands)
         each = combine_forecasts(steps, plan, runtime, bands=True) if bands else None
-        return Orders(lot.items, cover, lot.terms, demand, working, each)
+        return Orders(lot.items, cover, lot.terms, lot.assumed, demand, working, each)
 
     # With no item to order for, an empty lot still gives the result its shape.
-    nothing = Lot(np.empty(0, np.int64), np.empty((0, 1), np.int64), Terms.of([]))
+    nothing = Lot(np.empty(0, np.int64), np.empty((0, 1), np.int64), Terms.of([]), [])
     return Ordered(list(map(order_lot, lots or [nothing])), refused)
 
 

@@ -51,11 +51,13 @@ def members(rows: pl.DataFrame) -> dict[str, pl.DataFrame]:
 
 # Cutting an answer short costs nine times as much as reserving a token that is not used.
 COSTS = {"shortage_cost": 9, "leftover_cost": 1, "crossing": "sort"}
+# Each budget is for one answer, and nothing carries over to the next.
+ONE_ANSWER = {"on_hand": 0, "lead_time": 0, "review_period": 1}
 
 
 def budgets(rows: pl.DataFrame, **options: object) -> pl.Series:
     requests = {name: each.rename({"date": "request"}) for name, each in members(rows).items()}
-    return poolcast.order_table(requests, **COSTS, **options)["order_quantity"]
+    return poolcast.order_table(requests, **COSTS, **ONE_ANSWER, **options)["order_quantity"]
 
 
 later = answers(10_000)

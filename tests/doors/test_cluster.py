@@ -8,12 +8,13 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from poolcast import PoolcastNote, combine_table
 from poolcast.cluster import combine_on_cluster, order_on_cluster
 from poolcast.combining.tally import Tally
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.resolving import COMBINE_TABLE, ORDER_TABLE, resolve
 from poolcast.contract.runtime import Runtime
-from poolcast.io.files.folders import parquet_sources
+from poolcast.io.files.folders import folder_sources
 from poolcast.io.files.table import Source
 from poolcast.pipelines.tables import combine_tables, order_tables
 from tests.support import LABELS, METHODS, TWO_CAMPS, free_port, plain_table, run
@@ -68,7 +69,7 @@ def partition(table, folder, by="member"):
 
 
 def same_as_local(scheduler, paths, options, items=None):
-    sources = [source for path in paths for source in parquet_sources(path)]
+    sources = [source for path in paths for source in folder_sources(path, Tally())]
     here, there = Tally(), Tally()
     if options.is_order:
         expected = order_tables(sources, items, options, Runtime(), here).table
@@ -156,14 +157,16 @@ def test_a_workers_refusal_reaches_the_caller(scheduler, tmp_path):
 def test_folders_give_text_keys(tmp_path):
     for name in ("shop=007", "shop=__HIVE_DEFAULT_PARTITION__", "shop=a%2Fb", "_temporary"):
         (tmp_path / name).mkdir()
-        pl.DataFrame({"p10": [1]}).write_parquet(tmp_path / name / "part.parquet")
-    shops = [source.content["shop"][0] for source in parquet_sources(tmp_path)]
+        part = pl.DataFrame({"member": ["A", "B"], "p10": 1, "p90": 2})
+        part.write_parquet(tmp_path / name / "part.parquet")
+    with pytest.warns(PoolcastNote, match="_temporary"):
+        shops = combine_table(tmp_path, method="quantile_mean")["shop"].to_list()
     assert shops == ["007", None, "a/b"]
 
 
-def test_a_folder_without_parquet_files_is_refused(tmp_path):
-    with pytest.raises(PoolcastError, match="no Parquet files"):
-        parquet_sources(tmp_path)
+def test_a_folder_without_tables_is_refused(tmp_path):
+    with pytest.raises(PoolcastError, match="no tables"):
+        folder_sources(tmp_path, Tally())
 
 
 def test_an_unreachable_scheduler_is_refused(tmp_path):

@@ -1,7 +1,6 @@
 """The files that a command reads and writes."""
 
 import os
-import shutil
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,8 +11,9 @@ from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.resolving import Accepted
+from poolcast.contract.saving import saving
 from poolcast.contract.text import as_json, from_text
-from poolcast.io.files.folders import parquet_sources
+from poolcast.io.files.folders import folder_sources
 from poolcast.io.files.table import Reader, Source
 from poolcast.io.tables.weights import read_weights
 
@@ -37,11 +37,11 @@ def open_source(name: str) -> Source:
         ) from None
 
 
-def open_sources(names: Sequence[str]) -> list[Source]:
-    """A folder stands for the Parquet data set in it."""
+def open_sources(names: Sequence[str], tally: Tally) -> list[Source]:
+    """A folder stands for the tables in it."""
     sources = []
     for name in names:
-        sources += parquet_sources(name) if os.path.isdir(name) else [open_source(name)]  # noqa: PTH112
+        sources += folder_sources(Path(name), tally) if os.path.isdir(name) else [open_source(name)]  # noqa: PTH112
     return sources
 
 
@@ -61,6 +61,10 @@ class Destination:
         read = [Path(each) for each in inputs if each and os.path.exists(each)]  # noqa: PTH110
         if self._path.is_file() and any(map(self._path.samefile, read)):
             raise self._refuse("it is also an input, which would be lost", "Write to another file")
+        folders = [each.resolve() for each in read if each.is_dir()]
+        if any(map(self._path.resolve().is_relative_to, folders)):
+            found = "it is inside a folder that is read, and would replace or join the inputs"
+            raise self._refuse(found, "Write it outside that folder")
 
     def _refuse(self, found: str, fix: str) -> PoolcastError:
         return PoolcastError.of(Code.UNWRITABLE_OUTPUT, quote(self.name, 200), found, fix)
@@ -74,21 +78,8 @@ class Destination:
             except OSError as error:  # as when head has seen enough
                 raise self._refuse(str(error).lower(), "The output is incomplete") from None
             return
-        is_device = self._path.exists() and not self._path.is_file()
-        final = self._path if is_device else self._path.resolve()
-        draft = final if is_device else final.with_name(f".{final.name}.{os.getpid()}.part")
-        try:
-            with draft.open("wb") as sink:
-                if final.is_file():
-                    shutil.copymode(final, draft)
-                yield sink
-            if not is_device:
-                draft.replace(final)
-        except OSError as error:
-            raise self._refuse(str(error.strerror or error).lower(), "Check the folder") from None
-        finally:
-            if not is_device:
-                draft.unlink(missing_ok=True)
+        with saving(self._path) as sink:
+            yield sink
 
 
 def read_flags(accepted: Accepted, flags: Mapping[str, Any], tally: Tally) -> dict[str, Any]:

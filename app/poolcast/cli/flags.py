@@ -1,6 +1,7 @@
 """Flags made from options, and errors that speak of flags."""
 
 import inspect
+import traceback
 from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Annotated, Any
@@ -8,6 +9,7 @@ from typing import Annotated, Any
 import typer
 from pydantic.fields import FieldInfo
 
+from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.text import shape_of
 from poolcast.contract.wording import Option, as_flag
@@ -30,6 +32,12 @@ def with_flags(fields: Mapping[str, FieldInfo]) -> Callable[[Command], Command]:
             except PoolcastError as error:
                 for fault in error.faults:
                     typer.echo(f"error ({fault.code}): {fault.spelled(as_flag)}", err=True)
+                raise typer.Exit(NOTHING_DONE) from None
+            except (typer.Exit, typer.Abort):
+                raise
+            except Exception as error:  # Python would exit with 1, which means "written"
+                traceback.print_exc()
+                typer.echo(f"error ({Code.INTERNAL_ERROR}): the run broke off: {error!r}", err=True)
                 raise typer.Exit(NOTHING_DONE) from None
 
         own = list(inspect.signature(command).parameters.values())[:-1]

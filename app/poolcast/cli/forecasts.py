@@ -38,7 +38,7 @@ class Job:
         self._inputs, self._tally = inputs_of(flags, *files, items), Tally()
 
     def run(self, output: str, plot: str | None, scheduler: str | None) -> None:
-        sources = [] if scheduler else open_sources(self._files)
+        sources = [] if scheduler else open_sources(self._files, self._tally)
         request = _json_request(sources)
         destination = Destination(output, ["json"] if request else get_args(Format), self._inputs)
         image = Destination(plot, ["svg", "png"], self._inputs) if plot else None
@@ -70,7 +70,9 @@ class Job:
             from poolcast.cluster import combine_on_cluster, order_on_cluster
 
             if self._ordering:
-                return Written(order_on_cluster(self._files, self._items, scheduler, options, tally))
+                return Written(
+                    order_on_cluster(self._files, self._items, scheduler, options, tally)
+                )
             return Written(combine_on_cluster(self._files, scheduler, options, tally))
         if self._ordering:
             return order_tables(sources, self._items, options, runtime, tally, form)

@@ -32,7 +32,7 @@ def evaluate(files: list[str], actuals: str, output: str | None, flags: dict[str
     tally, inputs = Tally(), inputs_of(flags, *files, actuals)
     destination = Destination(output, ["json", "html", "csv"], inputs) if output else None
     tables, options = (
-        (open_sources(files), open_source(actuals)),
+        (open_sources(files, tally), open_source(actuals)),
         resolve(EVALUATE, read_flags(EVALUATE, flags, tally)),
     )
     with terminal.progress("Evaluating") as runtime:
@@ -88,7 +88,7 @@ def _text(text: str) -> Text:
 def fit(files: list[str], actuals: str, output: str, flags: dict[str, Any]) -> None:
     tally, destination = Tally(), Destination(output, ["json"], inputs_of(flags, *files, actuals))
     tables, options = (
-        (open_sources(files), open_source(actuals)),
+        (open_sources(files, tally), open_source(actuals)),
         resolve(FIT, read_flags(FIT, flags, tally)),
     )
     with terminal.progress("Fitting") as runtime:

@@ -48,6 +48,8 @@ class Code(StrEnum):
     NOT_A_LEVEL = auto()
     NOT_A_FLAG = auto()
     AMBIGUOUS_NUMBER = auto()
+    AMBIGUOUS_COLUMN = auto()
+    DIFFERENT_TARGETS = auto()
 
     # Time
     NOT_A_DATE = auto()
@@ -65,6 +67,7 @@ class Code(StrEnum):
     DUPLICATE_ITEM = auto()
     INVALID_ITEM = auto()
     BLANK_ON_HAND = auto()
+    BLANK_TERM = auto()
 
     # A history
     NO_ACTUALS = auto()

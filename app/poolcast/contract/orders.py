@@ -34,6 +34,7 @@ from poolcast.contract.wording import Option, Words
 Steps = Annotated[int, Field(ge=0, le=1_000_000), WHOLE]
 Cost = Annotated[float, Field(gt=0, le=LARGEST_VALUE)]
 COSTS = {"shortage_cost", "leftover_cost"}
+_BASIC_TERMS = ("on_hand", "lead_time", "review_period", "service_level")
 
 
 class Policy(Options):
@@ -103,6 +104,15 @@ class Policy(Options):
     @property
     def cover(self) -> int:
         return self.lead_time + self.review_period
+
+    @property
+    def assumed(self) -> dict[str, float]:
+        """The terms that every order rests on, where nobody gave them."""
+        given = self.model_fields_set
+        names = [name for name in _BASIC_TERMS if name not in given]
+        if COSTS & given:
+            names.remove("service_level")
+        return {name: getattr(self, name) for name in names}
 
     @property
     def position(self) -> float:
@@ -195,6 +205,13 @@ class Order(Struct, omit_defaults=True, gc=False):
     disagreement: Agreement
     by_member: Annotated[list[MemberOrder], about("Each member's own order.")]
     by_camp: Annotated[list[CampOrder], about("Each camp's, lowest first.")]
+    assumed: Annotated[
+        dict[str, Units],
+        about(
+            "Those of on_hand, lead_time, review_period and service_level that were not given, "
+            "with the default that was taken. Absent if there are none."
+        ),
+    ] = {}
     scenarios: Annotated[list[Scenario], about("Absent unless some were named.")] = []
     recipe: RecipeUsed = None
     calibration: Calibrated = None

@@ -13,6 +13,7 @@ from poolcast.contract.codes import Code
 from poolcast.contract.combining import Pooling, Screening
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.options import WHOLE, Amount, Integer, Levels, Name, Options, whole
+from poolcast.contract.saving import saving
 from poolcast.contract.tables import FrequencyName
 from poolcast.contract.wording import as_plain
 
@@ -246,7 +247,8 @@ class Recipe(Options):
         return msgspec.json.format(msgspec.json.encode(self.stored()), indent=1) + b"\n"
 
     def save(self, path: str | Path) -> None:
-        Path(path).write_bytes(self.to_json())
+        with saving(path) as sink:
+            sink.write(self.to_json())
 
 
 class Learned(Options):

@@ -12,6 +12,7 @@ import polars as pl
 from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, PoolcastNote
+from poolcast.io.files.folders import folder_sources
 from poolcast.io.files.formats import ODD_OFFSET, from_arrow
 from poolcast.io.files.table import Source
 
@@ -22,7 +23,7 @@ def _library(table: Any) -> str:
     return next((name for name in ("pandas", "pyarrow") if name in modules), "polars")
 
 
-def sources(tables: Any, name: str) -> list[Source]:
+def sources(tables: Any, name: str, tally: Tally) -> list[Source]:
     """A table or a path, a list of them, or a mapping from each member's name to its table."""
     if isinstance(tables, Mapping):
         found = [source(table, str(member), named=True) for member, table in tables.items()]
@@ -32,7 +33,14 @@ def sources(tables: Any, name: str) -> list[Source]:
         found = [source(tables, name)]
     if not found:
         raise PoolcastError.of(Code.EMPTY_TABLE, name, "no table", "Pass at least one")
-    return found
+    return [each for given in found for each in _unfolded(given, tally)]
+
+
+def _unfolded(given: Source, tally: Tally) -> list[Source]:
+    """A folder stands for the tables in it."""
+    if isinstance(given.content, Path) and given.content.is_dir():
+        return [each._replace(member=given.member) for each in folder_sources(given.content, tally)]
+    return [given]
 
 
 def source(table: Any, name: str, *, named: bool = False) -> Source:

@@ -25,9 +25,10 @@ def evaluate(forecasts: Any, actuals: Any, **options: Any) -> Evaluation:
     Both are Polars, pandas or Arrow tables or paths, and ``forecasts`` may be several, as for
     ``combine_table``. The options are those of ``POST /v1/evaluate``.
     """
-    tables = frames.sources(forecasts, "forecasts"), frames.source(actuals, "actuals")
+    tally = Tally()
+    tables = frames.sources(forecasts, "forecasts", tally), frames.source(actuals, "actuals")
     parsed = resolve(EVALUATE, options)
-    return evaluate_tables(*tables, parsed, Runtime(), Tally()).report
+    return evaluate_tables(*tables, parsed, Runtime(), tally).report
 
 
 def fit(forecasts: Any, actuals: Any, **options: Any) -> Recipe:
@@ -35,8 +36,9 @@ def fit(forecasts: Any, actuals: Any, **options: Any) -> Recipe:
 
     Pass the result as ``recipe=`` to any other call, or keep it with its ``save(path)``.
     """
-    tables = frames.sources(forecasts, "forecasts"), frames.source(actuals, "actuals")
-    return fit_tables(*tables, resolve(FIT, options), Runtime(), Tally())
+    tally = Tally()
+    tables = frames.sources(forecasts, "forecasts", tally), frames.source(actuals, "actuals")
+    return fit_tables(*tables, resolve(FIT, options), Runtime(), tally)
 
 
 class Scores(NamedTuple):

@@ -11,6 +11,7 @@ from poolcast.contract.messages import Forecast
 from poolcast.contract.orders import Order
 from poolcast.contract.resolving import COMBINE_STEPS, ORDER, Accepted
 from poolcast.contract.runtime import Runtime
+from poolcast.contract.saving import saving
 from poolcast.io.json.parsing import from_objects
 from poolcast.io.json.requests import Single
 from poolcast.library.options import plan_for
@@ -49,7 +50,8 @@ def plot(
     single = _single(ORDER if order else COMBINE_STEPS, members, options)
     _, image = draw_one(single, form, Runtime(), Tally())
     if path:
-        Path(path).write_bytes(image)
+        with saving(path) as sink:
+            sink.write(image)
     return image
 
 

@@ -24,7 +24,7 @@ def combine_table(forecasts: Any, **options: Any) -> Any:
     [('007', 2.0, 7.0)]
     """
     tally, parsed = Tally(), resolve(COMBINE_TABLE, options)
-    result = combine_tables(frames.sources(forecasts, "forecasts"), parsed, Runtime(), tally)
+    result = combine_tables(frames.sources(forecasts, "forecasts", tally), parsed, Runtime(), tally)
     frames.warn_of_notes(tally)
     return frames.like(forecasts, result.table)
 
@@ -37,6 +37,8 @@ def order_table(forecasts: Any, items: Any = None, **options: Any) -> Any:
     """
     tally, parsed = Tally(), resolve(ORDER_TABLE, options)
     terms = None if items is None else frames.source(items, "items")
-    result = order_tables(frames.sources(forecasts, "forecasts"), terms, parsed, Runtime(), tally)
+    result = order_tables(
+        frames.sources(forecasts, "forecasts", tally), terms, parsed, Runtime(), tally
+    )
     frames.warn_of_notes(tally)
     return frames.like(forecasts, result.table)

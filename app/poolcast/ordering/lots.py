@@ -26,6 +26,7 @@ class Lot(NamedTuple):
     rows: Ints
     """``(item, step)``: the forecasts over each item's cover."""
     terms: Terms
+    assumed: list[dict[str, float]]
 
 
 class Runs(NamedTuple):
@@ -77,7 +78,8 @@ def arrange(
     for cover, own in by_cover.items():
         items = np.array(list(own), np.int64)
         rows = runs.rows[runs.starts[items, None] + np.arange(cover)]
-        lots.append(Lot(items, rows, Terms.of(list(own.values()))))
+        assumed = [policy.assumed for policy in own.values()]
+        lots.append(Lot(items, rows, Terms.of(list(own.values())), assumed))
     return lots, refused
 
 

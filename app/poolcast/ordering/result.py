@@ -10,6 +10,7 @@ from poolcast.combining.result import Combined
 from poolcast.combining.tally import Tally
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.levels import label
+from poolcast.contract.wording import Option, Words
 from poolcast.numerics.kernel import Flags, Floats, Ints
 from poolcast.ordering.rule import Terms
 
@@ -47,6 +48,8 @@ class Orders:
     items: Ints
     cover: int
     terms: Terms
+    assumed: list[dict[str, float]]
+    """Each item's terms that were taken by default."""
     demand: Combined
     working: Working
     steps: Combined | None = None
@@ -102,3 +105,13 @@ class Ordered:
             orders.demand.count(tally)
             to_review = orders.review().any(axis=0) & ~orders.demand.report.failed
             tally.reviews += int(to_review.sum())
+            for taken in dict.fromkeys(tuple(each.items()) for each in orders.assumed):
+                _note_defaults(dict(taken), tally)
+
+
+def _note_defaults(assumed: dict[str, float], tally: Tally) -> None:
+    for name in ("on_hand", "lead_time", "review_period"):
+        if name in assumed:
+            tally.note(
+                Words("where {} is not given, it is taken as {}", Option(name), str(assumed[name]))
+            )

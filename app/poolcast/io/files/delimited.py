@@ -1,11 +1,10 @@
-"""CSV and its relatives, and workbooks, as tables of text."""
+"""CSV and its relatives, as tables of text."""
 
 import csv
 import io
 import re
-from datetime import datetime, time
+from collections.abc import Callable, Iterator
 from itertools import islice
-from zipfile import ZipFile
 
 import polars as pl
 
@@ -18,19 +17,19 @@ FORMULA = r"[=+\-@\t\r]"
 
 _TITLE_LINES = 50
 _LONGEST_HEADER = 100_000
-_CELL_BYTES = 16
+CELL_BYTES = 16
 
 
 def read_delimited(name: str, data: bytes, expected: Expected, reader: Reader) -> Table:
     text, encoding = decode(data)
     lines = io.StringIO(text, newline=None if "\n" not in text else "")
-    table = _from_lines(name, lines, expected, reader)
+    table = table_from_lines(name, lines, lambda _: lines.read(), expected, reader)
     if table is None:
         start = quote_all(re.split(r"[,;\t|]", text[:2000].strip().partition("\n")[0].strip()))
         found = (
             f"no header with {expected.needs}; it starts {start}" if text.strip() else "it is empty"
         )
-        raise PoolcastError.of(Code.UNKNOWN_LAYOUT, quote(name), found, "Check the export")
+        raise PoolcastError.of(Code.UNKNOWN_LAYOUT, quote(name), found, expected.fix)
     if not encoding.startswith("utf"):
         table.note(f"not UTF-8, so read as {encoding}")
     return table
@@ -56,28 +55,41 @@ def split_line(line: str) -> tuple[list[str], str]:
     return [cell.strip() for cell in cells], delimiter
 
 
-def _from_lines(name: str, lines: io.StringIO, expected: Expected, reader: Reader) -> Table | None:
+def table_from_lines(
+    name: str, lines: Iterator[str], below: Callable[[int], str], expected: Expected, reader: Reader
+) -> Table | None:
+    """Find the header among the first lines. ``below`` gives the text that follows a line."""
+    full_lines = set()
     for number, line in enumerate(islice(lines, _TITLE_LINES), start=1):
         header, delimiter = split_line(line[:_LONGEST_HEADER])
         if expected.is_header(header):
-            table = Table(name, pl.DataFrame(), reader, delimiter=delimiter)
+            if (len(header), delimiter) in full_lines and _has_number(header):
+                return None  # it is a row of data, under a header of another kind
+            table = Table(name, pl.DataFrame(), reader, delimiter=delimiter, header_line=number)
             if number > 1:
                 table.note(f"skipped {number - 1} line(s) above the header")
-            _read_rows(table, header, lines.read(), number)
+            _read_rows(table, header, below(number))
             return table
+        if all(header):
+            full_lines.add((len(header), delimiter))
     return None
 
 
-def _read_rows(table: Table, header: list[str], text: str, header_line: int) -> None:
+def _has_number(cells: list[str]) -> bool:
+    return any(re.fullmatch(r"[\d.,]+", cell) for cell in cells)
+
+
+def _read_rows(table: Table, header: list[str], text: str) -> None:
     assert table.delimiter
+    header_line = table.header_line
     # One column more than the header has, to see what spills over.
     names = [str(i) for i in range(len(header) + 1)]
     text, runtime = text.rstrip("\r\n"), table.reader.runtime
     lines = text.count("\n") + 1
-    runtime.check("max_table_bytes", lines * len(names) * _CELL_BYTES, "the decoded table")
+    runtime.check("max_table_bytes", lines * len(names) * CELL_BYTES, "the decoded table")
     if runtime.limits:
         unwritten = lines * (len(header) - 1) - text.count(table.delimiter)
-        runtime.check_growth(unwritten * _CELL_BYTES, len(text), "the cells that short lines lack")
+        runtime.check_growth(unwritten * CELL_BYTES, len(text), "the cells that short lines lack")
     data = f"{table.delimiter.join(names)}\n{text}".encode()
     try:
         frame = pl.read_csv(data, separator=table.delimiter, infer_schema=False)
@@ -128,33 +140,3 @@ def _find_broken_line(table: Table, text: str, width: int, header_line: int) -> 
     where = f"{quote(table.name)}, line {header_line + start + 1}"
     fix = 'Put cells that hold the delimiter or a quote mark in quotes, as in "1,5" or "12"" pipe"'
     return PoolcastError.of(Code.UNREADABLE_TABLE, where, found, fix)
-
-
-def read_workbook(name: str, data: bytes, expected: Expected, reader: Reader) -> Table:
-    from openpyxl import load_workbook
-
-    size = sum(part.file_size for part in ZipFile(io.BytesIO(data)).infolist())
-    reader.runtime.check("max_table_bytes", size, "the decoded table")
-    tables = {}
-    for sheet in load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
-        sheet.reset_dimensions()
-        rows = []
-        for row in sheet.iter_rows(values_only=True):
-            reader.runtime.checkpoint()
-            size += _CELL_BYTES * (len(row) + 4)
-            reader.runtime.check("max_table_bytes", size, "the decoded table")
-            rows.append([_as_text(cell) for cell in row])
-        text = io.StringIO(newline="")
-        csv.writer(text, delimiter="\t").writerows(rows)
-        text.seek(0)
-        if table := _from_lines(name, text, expected, reader):
-            tables[sheet.title] = table
-    if len(tables) != 1:
-        found = f"sheets {quote_all(list(tables))} all have" if tables else "no sheet has"
-        fix = "Keep the table on one sheet"
-        raise PoolcastError.of(Code.UNKNOWN_LAYOUT, quote(name), f"{found} {expected.needs}", fix)
-    return tables.popitem()[1]
-
-
-def _as_text(cell: object) -> object:
-    return cell.date() if isinstance(cell, datetime) and cell.time() == time() else cell

@@ -1,43 +1,67 @@
-"""Folders of Parquet files, as Spark and Hive write them."""
+"""Folders of tables, as hubs, Spark and Hive keep them. No file is skipped unsaid."""
 
+import os
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
-import polars as pl
-
+from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
-from poolcast.contract.errors import PoolcastError, quote
-from poolcast.io.files.formats import read_table
-from poolcast.io.files.table import Expected, Reader, Source
+from poolcast.contract.errors import PoolcastError, quote, quote_all
+from poolcast.io.files.table import Source
 
-_ANY_HEADER = Expected(bool, "a header")
-
-
-def parquet_sources(path: str | Path) -> list[Source]:
-    """Read a folder's Parquet files in order, with a text column for each ``key=value`` folder."""
-    return [load(file, keys) for file, keys in files_in(Path(path))]
+_TABLES = (".csv", ".tsv", ".parquet", ".pq", ".arrow", ".feather", ".xlsx")
 
 
-def files_in(path: Path) -> Iterator[tuple[Path, dict[str, str]]]:
+def folder_sources(path: Path, tally: Tally) -> list[Source]:
+    """A folder's tables in order, with a text column for each ``key=value`` folder."""
+    return [load(file, keys) for file, keys in files_in(path, tally)]
+
+
+def files_in(path: Path, tally: Tally) -> Iterator[tuple[Path, dict[str, str]]]:
     if not path.is_dir():
         yield path, {}
         return
-    found = sorted(file for file in path.rglob("*") if file.suffix.lower() in (".parquet", ".pq"))
-    # Writers keep their own records and unfinished files under names that start with _ or a dot.
-    shown = [file for file in found if all(n[0] not in "._" for n in file.relative_to(path).parts)]
-    if not (files := list(filter(Path.is_file, shown))):
-        raise PoolcastError.of(Code.EMPTY_TABLE, quote(path), "no Parquet files", "Check the path")
+    files, skipped = [], defaultdict(list)
+    for file in _walk(path):
+        name = file.relative_to(path)
+        is_table = file.suffix.lower() in _TABLES
+        # Writers keep their own records and unfinished files under such names.
+        if any(part.startswith((".", "_", "~$")) for part in name.parts):
+            if is_table:
+                skipped["hidden or temporary"].append(str(name))
+        elif is_table:
+            files.append(file)
+        else:
+            skipped["not named as a table"].append(str(name))
+    for reason, names in skipped.items():
+        tally.note(f"{quote(path)}: skipped {len(names):,} file(s), {reason}: {quote_all(names)}")
+    if not files:
+        fix = f"Check the path; files are read if they end in {', '.join(_TABLES)}"
+        raise PoolcastError.of(Code.EMPTY_TABLE, quote(path), "it holds no tables", fix)
     for file in files:
         pairs = (name.partition("=") for name in file.parent.relative_to(path.parent).parts)
         yield file, {unquote(key): unquote(value) for key, sign, value in pairs if key and sign}
 
 
+def _walk(path: Path) -> list[Path]:
+    """Unlike ``rglob``, it follows links, and a folder that cannot be listed is an error."""
+
+    def refuse(error: OSError) -> None:
+        found = str(error.strerror).lower()
+        raise PoolcastError.of(Code.UNREADABLE_TABLE, quote(error.filename), found, "Check it")
+
+    files, seen = [], set()
+    for folder, inner, names in os.walk(path, onerror=refuse, followlinks=True):
+        inner.sort()
+        if (real := Path(folder).resolve()) in seen:
+            inner.clear()
+        else:
+            seen.add(real)
+            files += [Path(folder, name) for name in names]
+    return sorted(files)
+
+
 def load(file: Path, keys: dict[str, str], folder: Path = Path()) -> Source:
-    source = Source(str(file), folder / file)
-    if not keys:
-        return source
-    texts = {k: pl.lit(v).replace("__HIVE_DEFAULT_PARTITION__", None) for k, v in keys.items()}
-    return Source(
-        source.name, read_table(source, _ANY_HEADER, Reader()).frame.with_columns(**texts)
-    )
+    return Source(str(file), folder / file, keys=keys)

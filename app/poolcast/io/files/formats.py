@@ -12,9 +12,10 @@ import polars as pl
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.runtime import Runtime
-from poolcast.io.files.delimited import name_columns, read_delimited, read_workbook
+from poolcast.io.files.delimited import name_columns, read_delimited
 from poolcast.io.files.table import Expected, Reader, Source, Table
 from poolcast.io.files.unpacking import check_unpacked
+from poolcast.io.files.workbook import read_workbook
 
 ODD_OFFSET = r"[+-]\d\d:(?!00)\d\d"
 """Polars has no zone for an offset such as +05:30, so such times are read as text."""
@@ -35,7 +36,15 @@ _DECODED = "the decoded table"
 
 
 def read_table(source: Source, expected: Expected, reader: Reader) -> Table:
-    name, content, _ = source
+    table = _read(source, expected, reader)
+    for name, text in (source.keys or {}).items():
+        key = pl.lit(text).replace("__HIVE_DEFAULT_PARTITION__", None)
+        table.frame = table.frame.with_columns(key.alias(name))
+    return table
+
+
+def _read(source: Source, expected: Expected, reader: Reader) -> Table:
+    name, content = source.name, source.content
     if isinstance(content, pl.DataFrame):
         return _typed(name, content, reader)
     form = _SUFFIXES.get(Path(name).suffix.lower(), "CSV")

@@ -1,6 +1,6 @@
 """A table as it was read, before its layout is known."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +22,8 @@ class Source(NamedTuple):
     content: Path | bytes | bytearray | pl.DataFrame
     member: str | None = None
     """Whose forecasts they are, if no column says. Default: from the file's name."""
+    keys: Mapping[str, str] | None = None
+    """Columns that its ``key=value`` folders stand for."""
 
 
 class Expected(NamedTuple):
@@ -30,6 +32,7 @@ class Expected(NamedTuple):
     is_header: Callable[[Sequence[str]], bool]
     needs: str
     """The columns it needs, in words."""
+    fix: str = "Check the export"
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,9 @@ class Table:
     lines: pl.Series | None = None
     """In a text file or a workbook, the line of each row."""
     delimiter: str | None = None
+    header_line: int = 0
+    stored_numbers: dict[str, pl.Series] = field(default_factory=dict)
+    """In a workbook, each column's numeric cells by line from the first. Null at the others."""
 
     def find(self, names: Iterable[str]) -> str | None:
         """The first of these columns that the table has."""

@@ -14,7 +14,10 @@ Format = Literal["csv", "tsv", "parquet", "arrow", "arrows", "json"]
 
 def write_table(frame: pl.DataFrame, form: Format, sink: IO[bytes], tally: Tally) -> None:
     if form == "parquet":
-        frame.write_parquet(sink, compression="snappy")
+        try:
+            frame.write_parquet(sink, compression="snappy")
+        except pl.exceptions.ComputeError as error:  # how this writer reports a full disk
+            raise OSError(str(error)) from error
     elif form in ("arrow", "arrows"):
         write = frame.write_ipc if form == "arrow" else frame.write_ipc_stream
         write(sink, compat_level=pl.CompatLevel.oldest())

@@ -12,7 +12,8 @@ from poolcast.io.files.table import Table
 
 Faults = dict[int, PoolcastError]
 
-_BLANKS = ["", "na", "n/a", "#n/a", "null", "none", "nan", "-", "<na>"]
+_BLANKS = ["", "na", "n/a", "null", "none", "nan", "-", "<na>"]
+_NOT_FINITE = r"^(#n/a|[+-]?inf(inity)?)$"
 _NUMBER = (
     r"^[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{0}]\d{{3}})+|\d+)(?:[{1}]\d*)?|[{1}]\d+)(?:e[+-]?\d+)?%?$"
 )
@@ -23,6 +24,7 @@ def numbers(table: Table, columns: Sequence[str], faults: Faults | None = None) 
     """The columns as floats, null where blank. One decimal mark must fit them all.
 
     A cell that is no number refuses the table or, given ``faults``, is entered there by row.
+    A failed lookup and infinity are then faults too, so that no default takes their place.
     """
     frame = table.frame.select(pl.nth([table.frame.get_column_index(name) for name in columns]))
     for column in frame:
@@ -31,6 +33,17 @@ def numbers(table: Table, columns: Sequence[str], faults: Faults | None = None) 
             raise table.refuse(
                 Code.NOT_A_NUMBER, f"it holds {column.dtype}", fix, column=column.name
             )
+    if not table.stored_numbers:
+        return _from_cells(table, frame, faults)
+    # A workbook's numeric cell is its number, whichever decimal mark the text beside it has.
+    rows = table.places() - 1
+    stored = [table.stored_numbers[name].gather(rows) for name in columns]
+    texts = [own.set(known.is_not_null(), None) for own, known in zip(frame, stored, strict=True)]
+    read = _from_cells(table, pl.DataFrame(texts), faults)
+    return pl.DataFrame([known.fill_null(own) for own, known in zip(read, stored, strict=True)])
+
+
+def _from_cells(table: Table, frame: pl.DataFrame, faults: Faults | None) -> pl.DataFrame:
     plain = frame.select((~pl.selectors.by_dtype(pl.Float32)).cast(pl.Float64, strict=False))
     plain = frame.with_columns(plain)
     texts = [column for column in frame if column.dtype == pl.String]
@@ -39,7 +52,9 @@ def numbers(table: Table, columns: Sequence[str], faults: Faults | None = None) 
         return plain
     cells = pl.concat(texts).str.to_lowercase().str.replace("−", "-").str.strip_chars()
     cells = cells.str.replace_all(r"(\d)[\s'’](\d{3}|%)", "$1$2")  # noqa: RUF001
-    cells = cells.set(cells.is_in(_BLANKS) | cells.str.contains(r"^[+-]?inf(inity)?$"), None)
+    cells = cells.set(cells.is_in(_BLANKS), None)
+    if faults is None:
+        cells = cells.set(cells.str.contains(_NOT_FINITE), None)
     thousands, decimal = _MARKS[_decimal_mark(table, cells, [text.name for text in texts], faults)]
     cells = cells.str.replace_all(thousands, "", literal=True).str.replace(
         decimal, ".", literal=True
@@ -78,6 +93,13 @@ def _decimal_mark(table: Table, cells: pl.Series, columns: list[str], faults: Fa
             fix = Words("Set {} or {}", Option("decimal", "point"), Option("decimal", "comma"))
             raise refuse(marked[0], Code.AMBIGUOUS_NUMBER, found, fix)
     return best
+
+
+def holds_numbers(column: pl.Series) -> bool:
+    """Whether any cell is a number, however it is written."""
+    if column.dtype == pl.String:
+        return column.str.contains(r"^[-+]?[.,]?\d[\d.,' ]*%?$").any()
+    return column.dtype.is_numeric()
 
 
 def ids(table: Table, name: str) -> pl.Series:

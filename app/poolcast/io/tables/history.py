@@ -17,7 +17,7 @@ from poolcast.data.index import Groups, Index, fold
 from poolcast.io.files.formats import read_table
 from poolcast.io.files.table import Expected, Reader, Source, Table
 from poolcast.io.tables import headers
-from poolcast.io.tables.cells import as_text, ids, numbers
+from poolcast.io.tables.cells import as_text, holds_numbers, ids, numbers
 from poolcast.io.tables.index import groups_of, note_history
 from poolcast.io.tables.keys import describe, group, pair_columns
 from poolcast.io.tables.panel import read_panel
@@ -25,8 +25,25 @@ from poolcast.io.tables.timeline import place_in_time
 from poolcast.io.tables.times import read_all_times, time_columns
 from poolcast.numerics.kernel import Flags, Floats, Ints
 
-_VALUES = (*headers.OBSERVED[:-1], "value", "demand", "sales", "quantity", "target")
-_YES, _NO = ["true", "1", "yes", "y", "t", "x"], ["false", "0", "no", "n", "f", ""]
+_ACTUAL = headers.OBSERVED[:-1]
+_MAYBE_ACTUAL = (
+    "value",
+    "demand",
+    "sales",
+    "quantity",
+    "qty",
+    "units",
+    "sold",
+    "units_sold",
+    "target",
+)
+_YES, _NO = ["true", "1", "yes", "y", "t", "x"], ["false", "0", "no", "n", "f"]
+_STOCKOUT_MARKS = {
+    **dict.fromkeys(
+        ("stockout", "stock_out", "is_stockout", "out_of_stock", "oos", "sold_out"), _YES
+    ),
+    **dict.fromkeys(("in_stock", "instock", "is_in_stock"), _NO),
+}
 _NEEDS = "a date column and an actual column"
 
 
@@ -59,17 +76,37 @@ def read_history(
 
     theirs = replace(theirs, series=Groups(their_series, series.names))
     sold = _actuals(table, theirs, value_column, [*named.values(), date_column])
+    _note_unmatched(
+        Table(keys.name, keys.frame.filter(ahead), reader),
+        forecasts.index.take(np.flatnonzero(ahead)),
+        Table(table.name, table.frame[[*named.values(), date_column]], reader),
+        theirs,
+    )
     return forecasts.take(np.flatnonzero(ahead)), sold, options.changed(levels=panel.levels)
 
 
 def _date_and_value(table: Table, like: str | None, options: Resolved) -> tuple[str, str]:
     date, named = table.find(filter(None, [like, *headers.DATE])), options.matching.actual_column
-    value = table.require(named) if named else table.find(_VALUES)
+    value = table.require(named) if named else _actual_column(table)
     if not (date and value and table.frame.height):
         found = f"it needs rows with {_NEEDS}; it has {quote_all(table.frame.columns)}"
         fix = Words("Name them with {} and {}", Option("date_column"), Option("actual_column"))
         raise table.refuse(Code.MISSING_COLUMN, found, fix)
     return date, value
+
+
+def _actual_column(table: Table) -> str | None:
+    """A name that can only mean the actual comes before one that merely may."""
+    for names in (_ACTUAL, _MAYBE_ACTUAL):
+        columns = [column for column in table.frame if fold(column.name) in names]
+        numeric = list(filter(holds_numbers, columns))  # a hub's target is a key
+        if rivals := [each.name for each in numeric[1:] if not each.equals(numeric[0])]:
+            found = f"any of {quote_all([numeric[0].name, *rivals])} could be the actual"
+            fix = Words("Choose with {}", Option("actual_column"))
+            raise table.refuse(Code.AMBIGUOUS_COLUMN, found, fix)
+        if columns:
+            return (numeric or columns)[0].name
+    return None
 
 
 def _actuals(table: Table, index: Index, column: str, keys: list[str]) -> Actuals:
@@ -137,14 +174,39 @@ def _require_distinct(keys: Table, index: Index, unmatched: list[str]) -> None:
         raise keys.refuse(Code.DIFFERENT_KEYS, found, fix)
 
 
+def _note_unmatched(keys: Table, index: Index, actuals: Table, theirs: Index) -> None:
+    """Actuals without a forecast are usual, so they are counted only beside the converse."""
+    assert index.series
+    assert theirs.series
+    ours = pl.DataFrame({"series": index.series.of_row, "period": index.period})
+    sold = pl.DataFrame({"series": theirs.series.of_row, "period": theirs.period})
+    unscored = ours.with_row_index().join(sold, on=ours.columns, how="anti", maintain_order="left")
+    if unscored.is_empty():
+        return
+    example = describe(keys.frame, unscored["index"][0])
+    note = f"{unscored.height:,} of {ours.height:,} forecasts have no actual, such as {example}"
+    spare = sold.with_row_index().join(ours, on=ours.columns, how="anti", maintain_order="left")
+    if spare.height:
+        # One of a series that has no forecast at all is likeliest to show how the ids differ.
+        row = spare["index"][int((spare["series"].to_numpy() >= len(index.series.names)).argmax())]
+        note += (
+            f"; {spare.height:,} actuals have no forecast, such as {describe(actuals.frame, row)}"
+        )
+    actuals.note(note)
+
+
 def _stockouts(table: Table) -> Flags:
-    if (name := table.find(["stockout", "stock_out", "out_of_stock"])) is None:
-        return np.zeros(table.frame.height, bool)
-    marks = as_text(table.frame[name]).str.to_lowercase().fill_null("").replace("nan", "")
-    if len(odd := (~marks.is_in(_YES + _NO)).arg_true()):
-        found = f"{quote(marks[odd[0]])} is neither true nor false"
-        raise table.refuse(Code.NOT_A_FLAG, found, "Write true, false, 1 or 0", odd[0], name)
-    return marks.is_in(_YES).to_numpy()
+    """A blank marks none."""
+    stockout = np.zeros(table.frame.height, bool)
+    for name in table.frame.columns:
+        if fold(name) not in _STOCKOUT_MARKS:
+            continue
+        marks = as_text(table.frame[name]).str.to_lowercase().fill_null("").replace("nan", "")
+        if len(odd := (~marks.is_in([*_YES, *_NO, ""])).arg_true()):
+            found = f"{quote(marks[odd[0]])} is neither true nor false"
+            raise table.refuse(Code.NOT_A_FLAG, found, "Write true, false, 1 or 0", odd[0], name)
+        stockout |= marks.is_in(_STOCKOUT_MARKS[fold(name)]).to_numpy()
+    return stockout
 
 
 def _require_agreement(

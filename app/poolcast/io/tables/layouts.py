@@ -17,7 +17,7 @@ from poolcast.data.index import fold
 from poolcast.io.files.table import Expected, Table
 from poolcast.io.tables import headers
 from poolcast.io.tables.cells import numbers
-from poolcast.io.tables.headers import level_in
+from poolcast.io.tables.headers import doubtful_level, levels_in
 from poolcast.numerics.kernel import Ints
 
 _INTERVAL = re.compile(r"(.+)-(lo|hi)-(\d{1,2}(?:\.\d+)?)", re.IGNORECASE)
@@ -39,6 +39,8 @@ class Rows:
     """The member, where the header names it."""
     constants: dict[str, str] = field(default_factory=dict)
     """Keys that the header gives."""
+    target: str | None = None
+    """What is forecast, where the header names it and it is no key."""
 
 
 class Layout(NamedTuple):
@@ -53,6 +55,14 @@ def _checked(table: Table, levels: Iterable[float]) -> list[float]:
         raise table.refuse(Code.UNKNOWN_LAYOUT, str(error), "Correct or remove it") from None
 
 
+def _levels_named(table: Table, texts: Sequence[str]) -> dict[str, float]:
+    if text := doubtful_level(texts):
+        percent = int(text.strip()[-3:])
+        found = f"{quote(text)} could be p{percent} or p{percent / 10:g}"
+        raise table.refuse(Code.AMBIGUOUS_COLUMN, found, "Rename it as one of these")
+    return levels_in(texts)
+
+
 def _wide(table: Table, by_level: Sequence[tuple[float, str]]) -> Rows:
     levels, columns = _checked(table, (level for level, _ in by_level)), [c for _, c in by_level]
     if twins := [c for c, level in zip(columns, levels, strict=True) if levels.count(level) > 1]:
@@ -62,12 +72,12 @@ def _wide(table: Table, by_level: Sequence[tuple[float, str]]) -> Rows:
 
 
 def _is_plain(header: Sequence[str]) -> bool:
-    return sum(level_in(name) is not None for name in header) >= 2
+    return len(levels_in(header)) >= 2
 
 
 def _read_plain(table: Table) -> list[Rows]:
     """p10, q0.1 or 0.1 in the header, as Chronos and AutoGluon also write it."""
-    found = [(level, name) for name in table.frame.columns if (level := level_in(name)) is not None]
+    found = [(level, name) for name, level in _levels_named(table, table.frame.columns).items()]
     if all(level < 0.01 and name[0] in "pP" for level, name in found):
         table.note("p0.1 and the like were read as level 0.1")
         found = [(level * 100, name) for level, name in found]
@@ -127,7 +137,10 @@ def _read_granite(table: Table) -> list[Rows]:
     parts = [_wide(table, by_level) for by_level in by_target.values()]
     for target, part in zip(by_target, parts, strict=True):
         part.spent = set(quantiles)
-        part.constants = {"target_name": target} if len(parts) > 1 else {}
+        if len(parts) > 1:
+            part.constants = {"target_name": target}
+        else:
+            part.target = target
     return parts
 
 
@@ -173,7 +186,7 @@ def _read_long(table: Table) -> list[Rows]:
     written = table.frame[level].cast(pl.String).fill_null("")
     texts = written.unique(maintain_order=True)
     table.reader.runtime.check("max_levels", len(texts) // 10, "levels")  # ten spellings of each
-    named = {text: found for text in texts if (found := level_in(text)) is not None}
+    named = _levels_named(table, texts.to_list())
     if unread := [text for text in texts if text not in named]:
         row = (written == unread[0]).arg_true()[0]
         fix = "Write a level inside (0, 1), such as 0.9 or p90"
@@ -206,6 +219,7 @@ LAYOUTS = [
 FORECASTS = Expected(
     lambda header: any(layout.matches(header) for layout in LAYOUTS),
     "quantile columns (p10, q0.1, 0.1 or Model-lo-80), or a level and a value column",
+    "Export quantiles or intervals under such names: point forecasts cannot be pooled",
 )
 
 

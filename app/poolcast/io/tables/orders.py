@@ -57,6 +57,10 @@ def with_keys(keys: pl.DataFrame, more: pl.DataFrame, answers: pl.DataFrame) -> 
     return beside_keys(keys, answers.get_columns())
 
 
+def _listed(terms: dict[str, float]) -> str | None:
+    return ";".join(f"{name}={value}" for name, value in terms.items()) or None
+
+
 def _order_columns(orders: Orders) -> list[pl.Series]:
     terms, working, plan = orders.terms, orders.working, orders.demand.report.plan
     size, review, quantity = len(orders.items), orders.review(), working.order.quantity
@@ -88,6 +92,7 @@ def _order_columns(orders: Orders) -> list[pl.Series]:
         "steps_used": np.full(size, orders.cover),
         "extrapolated": joined(beyond),
         "camp_orders": joined(camp_orders),
+        "assumed": pl.Series(list(map(_listed, orders.assumed)), dtype=pl.String),
     }
     if plan.options.output.output_levels is not None:
         columns |= zip(plan.labels, orders.demand.quantiles, strict=True)

@@ -38,4 +38,5 @@ def read_weights(source: Source, reader: Reader) -> dict[str, float]:
 
 def _restore_first_row(table: Table) -> None:
     first = pl.DataFrame([table.frame.columns], schema=table.frame.columns, orient="row")
-    table.frame, table.lines = first.vstack(table.frame), None
+    table.lines = pl.concat([pl.Series([table.header_line]), table.places()])
+    table.frame = first.vstack(table.frame)

@@ -1,0 +1,100 @@
+"""Each item's stock and terms, from its row. What could change an order is never passed over."""
+
+import re
+from difflib import get_close_matches
+
+from poolcast.contract.codes import Code
+from poolcast.contract.errors import PoolcastError, quote, quote_all
+from poolcast.contract.orders import POLICY_FIELDS, Policy
+from poolcast.contract.resolving import policy_for
+from poolcast.contract.wording import Option, Words, as_plain
+from poolcast.data.index import fold
+from poolcast.io.files.table import Table
+from poolcast.io.tables.cells import Faults, holds_numbers, numbers
+
+# A blank among these is a fact that is not known. Among the others it is a rule that is not set.
+_FACTS = ("on_order", "backorders", "lead_time", "review_period")
+
+# Whole words of a column's name. Those that several terms share go to the first.
+_OTHER_NAMES = {
+    "shortage_cost": "(stock_?out|underage|lost_sales?)_cost|penalty",
+    "leftover_cost": "(holding|carrying|overage)_cost",
+    "on_order": (
+        "(in_?)?transit|incoming|inbound|pipeline|ordered|due_in|receipts?"
+        "|(open|on)_(po|orders?|purchase)|open_pos|purchase_orders?"
+    ),
+    "backorders": "back_?order(s|ed)?|backlog|allocated|reserved|committed|owed",
+    "lead_time": "lead|leadtime|lt|delivery_(time|days|weeks)",
+    "review_period": "review|order_(cycle|interval|frequency)",
+    "min_order": "moq|min(imum)?_(qty|quantity|order)",
+    "pack_size": "pack|case|carton|multiple|(lot|batch)_size",
+    "service_level": "service|csl|fill_rate",
+    "on_hand": "stock|inventory|soh|qoh|onhand|available",
+}
+# Stock that is coming or owed is often kept in several columns, which add up.
+_IN_PARTS = ("on_order", "backorders")
+
+
+def read_terms(table: Table, keys: set[str], defaults: Policy) -> list[Policy | PoolcastError]:
+    """A policy for each row, or the reason that it has none."""
+    columns = _term_columns(table, keys)
+    faults: Faults = {}
+    policies: list[Policy | PoolcastError] = []
+    terms = numbers(table, list(columns.values()), faults).fill_nan(None)
+    needed = [name for name in _FACTS if name in columns and name not in defaults.model_fields_set]
+    for row, cells in enumerate(terms.iter_rows()):
+        own = dict(zip(columns, cells, strict=True))
+        if row in faults:
+            policies.append(faults[row])
+        elif own.get("on_hand", 0) is None:
+            fix = "Count the stock, or write 0"
+            policies.append(
+                table.refuse(Code.BLANK_ON_HAND, "it is blank", fix, row, columns["on_hand"])
+            )
+        elif blank := [name for name in needed if own[name] is None]:
+            fill = Words("Fill it in, or give {} for blank cells", Option(blank[0]))
+            policies.append(
+                table.refuse(Code.BLANK_TERM, "it is blank", fill, row, columns[blank[0]])
+            )
+        else:
+            try:
+                policies.append(policy_for(own, defaults))
+            except PoolcastError as error:
+                fault = error.faults[0].spelled(as_plain)  # here the terms are columns
+                found = f"{fault.where}: {fault.found}"
+                policies.append(table.refuse(Code.INVALID_ITEM, found, fault.fix, row))
+    return policies
+
+
+def _term_columns(table: Table, keys: set[str]) -> dict[str, str]:
+    if table.find(["order_quantity"]) and table.find(["needs_review"]):
+        fix = "Give the table of each item's stock and terms"
+        raise table.refuse(Code.UNKNOWN_LAYOUT, "it is a table of orders, not of items", fix)
+    columns = {name: column for name in POLICY_FIELDS if (column := table.find([name]))}
+    used = keys | set(columns.values())
+    others = [column for column in table.frame.columns if column not in used]
+    lacking = [name for name in POLICY_FIELDS if name not in columns]
+    for column in others:
+        if term := _resembled(table, column, lacking):
+            action = f"Name it {term}" if term in lacking else f"Add it to {term}"
+            fix = f"{action} if that is what it holds, or else remove it"
+            raise table.refuse(Code.UNKNOWN_FIELD, f"column {quote(column)} is not a term", fix)
+    if not columns:
+        found = f"it has no terms, only {quote_all(table.frame.columns)}"
+        raise table.refuse(Code.MISSING_COLUMN, found, "Add a column such as on_hand or lead_time")
+    if others:
+        table.note(f"columns {quote_all(others)} were not used")
+    return columns
+
+
+def _resembled(table: Table, column: str, lacking: list[str]) -> str | None:
+    """The term that this column may hold under another name."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", column[:100])  # InTransit, Stock (units)
+    name = fold(words)
+    if within := [term for term in lacking if term in name]:
+        return within[0]
+    if holds_numbers(table.frame[column]):
+        for term, others in _OTHER_NAMES.items():
+            if (term in lacking or term in _IN_PARTS) and re.search(f"(^|_)({others})(_|$)", name):
+                return term
+    return next(iter(get_close_matches(name, lacking, n=1, cutoff=0.8)), None)
