@@ -87,9 +87,9 @@ def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
         (CLEAN.replace("7,B,3", '"7,B,3'), "line 5"),
         (CLEAN.replace("7,B,3", "7,,3"), "line 5, column 'member': the member is blank"),
         (CLEAN.replace("p50", "q0.1"), "name the same level"),
-        (CLEAN.replace("p90", "p100"), "inside (0, 1)"),
+        ("member,p0,p100\nA,1,2\nB,1,2\n", "inside (0, 1)"),
         ('member,p10,p90\nA,"1,200","1,300"\nB,"1,250","1,350"\n', "--decimal comma"),
-        (gzip.compress(CLEAN.encode()), "gzip"),
+        (gzip.compress(CLEAN.encode())[:-12], "gzip"),
         (b"PAR1" + bytes(40) + b"PAR1", "cannot be read as Parquet"),
     ],
 )

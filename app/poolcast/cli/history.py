@@ -28,11 +28,13 @@ _GATE_CLOSED = 1
 _WARNINGS_SHOWN = 5
 
 
-def evaluate(files: list[str], actuals: str, output: str | None, flags: dict[str, Any]) -> None:
+def evaluate(
+    files: list[str], actuals: str | None, output: str | None, flags: dict[str, Any]
+) -> None:
     tally, inputs = Tally(), inputs_of(flags, *files, actuals)
     destination = Destination(output, ["json", "html", "csv"], inputs) if output else None
     tables, options = (
-        (open_sources(files, tally), open_source(actuals)),
+        (open_sources(files, tally), open_source(actuals) if actuals else None),
         resolve(EVALUATE, read_flags(EVALUATE, flags, tally)),
     )
     with terminal.progress("Evaluating") as runtime:
@@ -85,10 +87,10 @@ def _text(text: str) -> Text:
     return Text(printable(text))
 
 
-def fit(files: list[str], actuals: str, output: str, flags: dict[str, Any]) -> None:
+def fit(files: list[str], actuals: str | None, output: str, flags: dict[str, Any]) -> None:
     tally, destination = Tally(), Destination(output, ["json"], inputs_of(flags, *files, actuals))
     tables, options = (
-        (open_sources(files, tally), open_source(actuals)),
+        (open_sources(files, tally), open_source(actuals) if actuals else None),
         resolve(FIT, read_flags(FIT, flags, tally)),
     )
     with terminal.progress("Fitting") as runtime:

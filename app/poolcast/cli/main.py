@@ -8,7 +8,7 @@ import typer
 
 from poolcast import __version__
 from poolcast.cli.flags import with_flags
-from poolcast.contract.resolving import COMBINE_TABLE, EVALUATE, FIT, ORDER_TABLE
+from poolcast.contract.resolving import COMBINE_TABLE, EVALUATE, FIT, INSPECT, ORDER_TABLE
 from poolcast.contract.serving import Serving
 
 app = typer.Typer(
@@ -66,7 +66,11 @@ Scheduler = Annotated[
     typer.Option(metavar="ADDRESS", help="Run on this Dask cluster. The files must be Parquet."),
 ]
 Actuals = Annotated[
-    str, typer.Option(metavar="FILE", help="A table of series, date, actual and maybe stockout.")
+    str | None,
+    typer.Option(
+        metavar="FILE",
+        help="A table of series, date, actual and maybe stockout. Default: the forecasts' own y.",
+    ),
 ]
 Past = Annotated[list[str], typer.Argument(metavar="FILE...", help="Tables of past forecasts.")]
 
@@ -115,7 +119,7 @@ def order(
 @with_flags(EVALUATE.fields)
 def evaluate(
     files: Past,
-    actuals: Actuals,
+    actuals: Actuals = None,
     output: Annotated[
         str | None,
         typer.Option(
@@ -137,7 +141,7 @@ def evaluate(
 @with_flags(FIT.fields)
 def fit(
     files: Past,
-    actuals: Actuals,
+    actuals: Actuals = None,
     output: Annotated[
         str, typer.Option("--output", "-o", metavar="FILE", help="The recipe's .json file.")
     ] = "-",
@@ -147,6 +151,18 @@ def fit(
     from poolcast.cli import history
 
     history.fit(files, actuals, output, flags)
+
+
+@app.command()
+@with_flags(INSPECT.fields)
+def inspect(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Tables of forecasts.")],
+    **flags: Any,
+) -> None:
+    """Say how these tables will be read, and what will be skipped, without computing."""
+    from poolcast.cli import inspection
+
+    inspection.inspect(files, flags)
 
 
 @app.command()

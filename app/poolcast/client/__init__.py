@@ -123,13 +123,15 @@ class Client:
         return self._table(self._upload("/v1/order/table", tables, options, accept))
 
     def evaluate(
-        self, forecasts: File | Sequence[File], actuals: File, **options: Any
+        self, forecasts: File | Sequence[File], actuals: File | None = None, **options: Any
     ) -> Evaluation:
         """``POST /v1/evaluate``"""
         reply = self._upload("/v1/evaluate", {"forecasts": forecasts, "actuals": actuals}, options)
         return self._read(reply, Evaluation)
 
-    def fit(self, forecasts: File | Sequence[File], actuals: File, **options: Any) -> Recipe:
+    def fit(
+        self, forecasts: File | Sequence[File], actuals: File | None = None, **options: Any
+    ) -> Recipe:
         """``POST /v1/fit``"""
         reply = self._upload("/v1/fit", {"forecasts": forecasts, "actuals": actuals}, options)
         return Recipe.of(self._read(reply, dict))

@@ -41,13 +41,14 @@ class PastRows(Struct, forbid_unknown_fields=True):
         list[dict[str, Any]], about("series, origin, step, date, member, p10 … p90, or any layout.")
     ]
     actuals: Annotated[
-        list[dict[str, Any]], about("series, date, actual, and optionally stockout.")
-    ]
+        list[dict[str, Any]],
+        about("series, date, actual, and optionally stockout. Default: the forecasts' own y."),
+    ] = []
 
 
 class RawPastRows(Struct, forbid_unknown_fields=True):
     forecasts: Raw
-    actuals: Raw
+    actuals: Raw = Raw()
 
 
 class Matching(Options):

@@ -71,6 +71,7 @@ ORDER = Accepted(
     },
 )
 ORDER_TABLE = ORDER.plus(Reading, Timeline)
+INSPECT = Accepted((Reading, Timeline))
 FIT = Accepted((Learning, Pooling, Screening, Reading, Timeline, Matching))
 EVALUATE = Accepted(
     (Scoring, Learned, Pooling, Screening, Policy, Totalling, Reading, Timeline, Matching),

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, BeforeValidator
 
 from poolcast.contract.frequency import Frequency, parse_frequency
-from poolcast.contract.options import Name, Options, whole
+from poolcast.contract.options import Level, Name, Options, whole
 
 
 def zone_of(name: str | None) -> tzinfo | None:
@@ -50,6 +50,13 @@ class Reading(Options):
     decimal: Literal["point", "comma"] | None = None
     """The decimal mark of a text file. Needed only if every number reads both ways, as 1,234
     does."""
+
+    value_column: Name | None = None
+    """In a long table with several of value, predicted, prediction and forecast: the one that holds
+    the quantiles."""
+
+    interval_width: Level | None = None
+    """For Prophet's tables: the share that lies between yhat_lower and yhat_upper, such as 0.8."""
 
 
 class Writing(Options):

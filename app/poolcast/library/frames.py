@@ -1,7 +1,6 @@
 """Callers' Polars, pandas and Arrow tables, in and out."""
 
 import os
-import re
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,9 +11,12 @@ import polars as pl
 from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, PoolcastNote
+from poolcast.data.index import fold
 from poolcast.io.files.folders import folder_sources
-from poolcast.io.files.formats import ODD_OFFSET, from_arrow
+from poolcast.io.files.formats import from_arrow
 from poolcast.io.files.table import Source
+from poolcast.io.tables import headers
+from poolcast.library.pandas import from_pandas, to_pandas
 
 
 def _library(table: Any) -> str:
@@ -26,7 +28,9 @@ def _library(table: Any) -> str:
 def sources(tables: Any, name: str, tally: Tally) -> list[Source]:
     """A table or a path, a list of them, or a mapping from each member's name to its table."""
     if isinstance(tables, Mapping):
-        found = [source(table, str(member), named=True) for member, table in tables.items()]
+        found = [
+            each for member, own in tables.items() for each in _of_member(own, str(member), tally)
+        ]
     elif isinstance(tables, list | tuple):
         found = [source(table, f"{name}[{i}]") for i, table in enumerate(tables)]
     else:
@@ -34,6 +38,38 @@ def sources(tables: Any, name: str, tally: Tally) -> list[Source]:
     if not found:
         raise PoolcastError.of(Code.EMPTY_TABLE, name, "no table", "Pass at least one")
     return [each for given in found for each in _unfolded(given, tally)]
+
+
+def _of_member(tables: Any, member: str, tally: Tally) -> list[Source]:
+    if not isinstance(tables, list | tuple):
+        return [source(tables, member, named=True)]
+    found = [source(table, member, named=True) for table in tables]
+    return [each._replace(content=_with_steps(each.content, tally)) for each in found]
+
+
+def _with_steps(window: Any, tally: Tally) -> Any:
+    """AutoGluon's backtest is a list of windows, none of which names its origin."""
+    if not isinstance(window, pl.DataFrame) or window.columns[:2] != ["item_id", "timestamp"]:
+        return window
+    if not {*headers.ORIGIN, *headers.STEP}.isdisjoint(map(fold, window.columns)):
+        return window
+    tally.note("each table in a member's list was taken as a window, with steps from 1")
+    return window.with_columns(
+        step=pl.col("timestamp").rank("dense").over("item_id").cast(pl.Int64)
+    )
+
+
+def _flat(given: Any) -> list[Any]:
+    inner = list(given.values()) if isinstance(given, Mapping) else given
+    return (
+        [each for own in inner for each in _flat(own)]
+        if isinstance(inner, list | tuple)
+        else [given]
+    )
+
+
+def optional(table: Any, name: str) -> Source | None:
+    return None if table is None else source(table, name)
 
 
 def _unfolded(given: Source, tally: Tally) -> list[Source]:
@@ -47,10 +83,7 @@ def source(table: Any, name: str, *, named: bool = False) -> Source:
     if isinstance(table, str | os.PathLike):
         return Source(str(table), Path(table), name if named else None)
     if _library(table) == "pandas":
-        keyed = any(level is not None for level in table.index.names)  # as AutoGluon's are
-        table = table.reset_index() if keyed else table
-        odd = [name for name, dtype in table.dtypes.items() if re.search(ODD_OFFSET, str(dtype))]
-        table = pl.from_pandas(table.astype(dict.fromkeys(odd, "string")))
+        table = from_pandas(table)
     elif isinstance(table, pl.LazyFrame):
         table = table.collect()
     elif _library(table) == "pyarrow":
@@ -63,10 +96,10 @@ def source(table: Any, name: str, *, named: bool = False) -> Source:
 
 def like(given: Any, result: pl.DataFrame) -> Any:
     """The result as the kind of table that was given."""
-    tables = list(given.values()) if isinstance(given, Mapping) else given
-    library = _library(tables[0] if isinstance(tables, list | tuple) else tables)
+    tables = _flat(given)
+    library = _library(tables[0])
     if library == "pandas":
-        return result.to_pandas()
+        return to_pandas(result, [each for each in tables if _library(each) == "pandas"])
     return result.to_arrow() if library == "pyarrow" else result
 
 

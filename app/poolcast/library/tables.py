@@ -36,7 +36,7 @@ def order_table(forecasts: Any, items: Any = None, **options: Any) -> Any:
     ``POST /v1/order/table``, and give the default terms.
     """
     tally, parsed = Tally(), resolve(ORDER_TABLE, options)
-    terms = None if items is None else frames.source(items, "items")
+    terms = frames.optional(items, "items")
     result = order_tables(
         frames.sources(forecasts, "forecasts", tally), terms, parsed, Runtime(), tally
     )

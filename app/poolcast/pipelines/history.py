@@ -19,7 +19,7 @@ from poolcast.io.tables.history import read_history
 
 def evaluate_tables(
     forecasts: Sequence[Source],
-    actuals: Source,
+    actuals: Source | None,
     options: Resolved,
     runtime: Runtime,
     tally: Tally,
@@ -31,7 +31,11 @@ def evaluate_tables(
 
 
 def fit_tables(
-    forecasts: Sequence[Source], actuals: Source, options: Resolved, runtime: Runtime, tally: Tally
+    forecasts: Sequence[Source],
+    actuals: Source | None,
+    options: Resolved,
+    runtime: Runtime,
+    tally: Tally,
 ) -> Recipe:
     history = read_history(
         forecasts, actuals, options, Reader(runtime, tally, options.reading.decimal)

@@ -30,7 +30,10 @@ _LEFT_EMPTY = (b"", b"string")  # what a browser, and Swagger UI, send where no 
 
 OptionalFile = UploadFile | SkipJsonSchema[None]
 ActualsFile = Annotated[
-    UploadFile, Field(description="series, date, actual, and optionally stockout.")
+    OptionalFile,
+    Field(
+        description="series, date, actual, and optionally stockout. Default: the forecasts' own y."
+    ),
 ]
 
 
@@ -51,11 +54,11 @@ class OrderForm(CombineForm):
 
 
 class EvaluateForm(CombineForm):
-    actuals: ActualsFile
+    actuals: ActualsFile = None
 
 
 class FitForm(Form):
-    actuals: ActualsFile
+    actuals: ActualsFile = None
 
 
 class Upload:

@@ -25,11 +25,12 @@ def read_delimited(name: str, data: bytes, expected: Expected, reader: Reader) -
     lines = io.StringIO(text, newline=None if "\n" not in text else "")
     table = table_from_lines(name, lines, lambda _: lines.read(), expected, reader)
     if table is None:
-        start = quote_all(re.split(r"[,;\t|]", text[:2000].strip().partition("\n")[0].strip()))
-        found = (
-            f"no header with {expected.needs}; it starts {start}" if text.strip() else "it is empty"
-        )
-        raise PoolcastError.of(Code.UNKNOWN_LAYOUT, quote(name), found, expected.fix)
+        header = re.split(r"[,;\t|]", text[:2000].strip().partition("\n")[0].strip())
+        found, fix = "it is empty", "Check the export"
+        if text.strip():
+            found = f"no header with {expected.needs}; it starts {quote_all(header)}"
+            fix = expected.fix(header) if expected.fix else fix
+        raise PoolcastError.of(Code.UNKNOWN_LAYOUT, quote(name), found, fix)
     if not encoding.startswith("utf"):
         table.note(f"not UTF-8, so read as {encoding}")
     return table
@@ -115,6 +116,9 @@ def name_columns(table: Table, columns: list[pl.Series], header: list[str]) -> p
             )
         if name and not re.fullmatch(r"Unnamed: \d+|__index_level_\d+__", name):
             kept[name.casefold()] = column.alias(name)
+        elif i == 1 and (label := _row_labels(column, header)):
+            table.note(f"its first column has no name, and is called {quote(label)}")
+            kept[label] = column.alias(label)
         elif column.is_not_null().any():
             if column.dtype.is_nested() or not column.cast(pl.String).str.contains(r"^\d+$").all():
                 raise table.refuse(
@@ -122,6 +126,18 @@ def name_columns(table: Table, columns: list[pl.Series], header: list[str]) -> p
                 )
             table.note(f"column {i} has no name, and was taken for row numbers")
     return pl.DataFrame(list(kept.values()))
+
+
+def _row_labels(column: pl.Series, header: list[str]) -> str | None:
+    """A name for the index that pandas and R write first, unless it only numbers the rows."""
+    if column.dtype.is_nested() or column.has_nulls():
+        return None
+    texts, taken = column.cast(pl.String), {name.casefold() for name in header}
+    if texts.str.contains(r"^\d+$").all():
+        return None
+    is_dated = texts.str.contains(r"^\d{4}-\d\d|^[A-Z][a-z]{2} \d{4}$").all()
+    name = "date" if is_dated else "row_name"
+    return None if name in taken else name
 
 
 def _find_broken_line(table: Table, text: str, width: int, header_line: int) -> PoolcastError:

@@ -11,7 +11,7 @@ from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, quote_all
 from poolcast.io.files.table import Source
 
-_TABLES = (".csv", ".tsv", ".parquet", ".pq", ".arrow", ".feather", ".xlsx")
+_TABLES = (".csv", ".csv.gz", ".tsv", ".tsv.gz", ".parquet", ".pq", ".arrow", ".feather", ".xlsx")
 
 
 def folder_sources(path: Path, tally: Tally) -> list[Source]:
@@ -26,11 +26,15 @@ def files_in(path: Path, tally: Tally) -> Iterator[tuple[Path, dict[str, str]]]:
     files, skipped = [], defaultdict(list)
     for file in _walk(path):
         name = file.relative_to(path)
-        is_table = file.suffix.lower() in _TABLES
+        is_table = file.name.lower().endswith(_TABLES)
         # Writers keep their own records and unfinished files under such names.
         if any(part.startswith((".", "_", "~$")) for part in name.parts):
             if is_table:
                 skipped["hidden or temporary"].append(str(name))
+        elif (
+            is_table and file.name.startswith("part") and file.is_file() and not file.stat().st_size
+        ):
+            skipped["empty parts"].append(str(name))
         elif is_table:
             files.append(file)
         else:

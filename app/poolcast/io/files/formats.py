@@ -1,6 +1,8 @@
 """Reading a table of any format. What it would take in memory is checked before it is spent."""
 
 import base64
+import gzip
+import io
 import json
 import re
 from pathlib import Path
@@ -51,13 +53,16 @@ def _read(source: Source, expected: Expected, reader: Reader) -> Table:
     try:
         start = _bytes(content, 8)
         form = next((kind for magic, kind in _MAGIC.items() if start.startswith(magic)), form)
+        if form == "gzip":
+            data = _gunzipped(_bytes(content), reader.runtime)
+            return read_delimited(name, data, expected, reader)
         if form == "Parquet":
             return _typed(name, _read_parquet(content, reader.runtime), reader)
         if form == "Arrow":
             return _typed(name, _read_arrow(_bytes(content), reader.runtime), reader)
         if form == "JSON":
             check_unpacked(data := _bytes(content), reader.runtime, _DECODED)
-            return _typed(name, _read_granite_result(data), reader)
+            return _typed(name, _read_granite_result(name, data), reader)
         if form in ("CSV", "Excel"):
             read = read_delimited if form == "CSV" else read_workbook
             return read(name, _bytes(content), expected, reader)
@@ -68,7 +73,7 @@ def _read(source: Source, expected: Expected, reader: Reader) -> Table:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
         found, fix = f"cannot be read as {form}: {cause}", "Check the file, or export it again"
         raise PoolcastError.of(Code.UNREADABLE_TABLE, quote(name), found, fix) from None
-    fix = "Give it as plain CSV, Parquet, Arrow or .xlsx"
+    fix = "Give it as CSV (plain or gzip), Parquet, Arrow or .xlsx"
     raise PoolcastError.of(Code.UNREADABLE_TABLE, quote(name), f"its format is {form}", fix)
 
 
@@ -77,6 +82,15 @@ def _bytes(content: Path | bytes | bytearray, size: int | None = None) -> bytes:
         with content.open("rb") as file:
             return file.read(size)
     return bytes(memoryview(content)[:size]) if size else bytes(content)
+
+
+def _gunzipped(data: bytes, runtime: Runtime) -> bytes:
+    text = io.BytesIO()
+    with gzip.open(io.BytesIO(data)) as file:
+        while text.write(file.read(2**20)):
+            runtime.check("max_table_bytes", text.tell(), _DECODED)
+            runtime.check_growth(text.tell(), len(data), _DECODED)
+    return text.getvalue()
 
 
 def _typed(name: str, frame: pl.DataFrame, reader: Reader) -> Table:
@@ -164,9 +178,12 @@ def from_arrow(table: Any) -> pl.DataFrame:
     return pl.DataFrame(table)
 
 
-def _read_granite_result(data: bytes) -> pl.DataFrame:
+def _read_granite_result(name: str, data: bytes) -> pl.DataFrame:
     """Granite's ForecastResult, saved as JSON. It names no series, so they are numbered."""
     result = json.loads(data)
+    if result.get("success") is False:
+        found = f"the model failed, saying {quote(result.get('message'), 200)}"
+        raise PoolcastError.of(Code.FAILED, quote(name), found, "Run it again, or leave it out")
     if not result.get("predicted_quantiles"):
         raise ValueError("it is not a ForecastResult with predicted_quantiles")
     quantiles = np.array(result["predicted_quantiles"], dtype=np.float64)

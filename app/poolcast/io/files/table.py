@@ -32,7 +32,8 @@ class Expected(NamedTuple):
     is_header: Callable[[Sequence[str]], bool]
     needs: str
     """The columns it needs, in words."""
-    fix: str = "Check the export"
+    fix: Callable[[Sequence[str]], str] | None = None
+    """Advice for a table that has this header instead."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Reader:
     runtime: Runtime = field(default_factory=Runtime)
     tally: Tally = field(default_factory=Tally)
     decimal: str | None = None
+    interval_width: float | None = None
+    value_column: str | None = None
 
 
 @dataclass

@@ -27,7 +27,8 @@ def write_table(frame: pl.DataFrame, form: Format, sink: IO[bytes], tally: Tally
         sink.write(b',"summary":' + msgspec.json.encode(tally.summary()) + b"}\n")
     else:
         texts = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
-        safe = frame.with_columns(_inert(texts.cast(pl.String)))
+        durations = pl.selectors.duration().dt.to_string("iso")
+        safe = frame.with_columns(_inert(texts.cast(pl.String)), durations)
         safe.columns = list(pl.DataFrame({"name": frame.columns}).select(_inert(pl.all()))["name"])
         safe.write_csv(sink, separator="," if form == "csv" else "\t")
 

@@ -126,6 +126,8 @@ def as_text(column: pl.Series) -> pl.Series:
     """Ids of any type in the form that CSV has them, so that files of different formats match."""
     if column.dtype.is_float():
         return column.cast(pl.String).str.strip_suffix(".0")
+    if isinstance(column.dtype, pl.Duration):
+        return column.dt.to_string("iso")
     text = column.cast(pl.String)
     if column.dtype.is_temporal():  # whatever its precision
         text = text.str.replace(r"(:\d\d)\.0+($|[+-])", "$1$2")

@@ -4,14 +4,22 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 
-MEMBER = ("member", "model_id", "model", "model_name", "forecaster")
+MEMBER = ("member", "model_id", "model", "model_name", "forecaster", ".model")
 LEVEL = ("output_type_id", "quantile_level", "quantile", "level", "q", "tau")
 VALUE = ("value", "predicted", "prediction", "forecast", "quantile")
 
 SERIES = ("series", "unique_id", "item_id", "series_id", "id", "item", "sku")
 ORIGIN = ("origin", "cutoff", "reference_date", "origin_date", "forecast_date")
 STEP = ("step", "horizon")
-DATE = ("date", "ds", "timestamp", "target_end_date", "target_date")
+DATE = (
+    "date",
+    "ds",
+    "timestamp",
+    "target_end_date",
+    "target_date",
+    "forecast_timestamp",
+    "truth_date",
+)
 ROLES = (SERIES, ORIGIN, STEP, DATE)
 
 POINT = (
@@ -24,7 +32,17 @@ POINT = (
     "forecast",
     "yhat",
 )
-OBSERVED = ("actual", "observed", "observation", "oracle_value", "y", "actuals", "target")
+OBSERVED = (
+    "actual",
+    "observed",
+    "observation",
+    "oracle_value",
+    "y",
+    "actuals",
+    "target_value",
+    "true_value",
+    "target",
+)
 COSTS = ("seconds", "memory_mb")
 
 _LEVEL = re.compile(r"(p|q|quantile)?[\s_-]?(\d{0,3}[.,]?\d{1,20})\s?(%)?")

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from poolcast.contract.codes import Code
-from poolcast.contract.errors import quote, quote_all
+from poolcast.contract.errors import PoolcastError, quote, quote_all
 from poolcast.contract.options import LARGEST_VALUE
 from poolcast.contract.resolving import Resolved
 from poolcast.contract.wording import Option, Words
@@ -20,9 +20,9 @@ from poolcast.io.tables import headers
 from poolcast.io.tables.cells import as_text, holds_numbers, ids, numbers
 from poolcast.io.tables.index import groups_of, note_history
 from poolcast.io.tables.keys import describe, group, pair_columns
-from poolcast.io.tables.panel import read_panel
+from poolcast.io.tables.panel import Panel, read_panel
 from poolcast.io.tables.timeline import place_in_time
-from poolcast.io.tables.times import read_all_times, time_columns
+from poolcast.io.tables.times import TimeColumns, read_all_times, time_columns
 from poolcast.numerics.kernel import Flags, Floats, Ints
 
 _ACTUAL = headers.OBSERVED[:-1]
@@ -48,17 +48,25 @@ _NEEDS = "a date column and an actual column"
 
 
 def read_history(
-    sources: Sequence[Source], actuals: Source, options: Resolved, reader: Reader
+    sources: Sequence[Source], actuals: Source | None, options: Resolved, reader: Reader
 ) -> tuple[Forecasts, Actuals, Resolved]:
     """Also returns the options with the table's levels."""
     if "levels" in options.pooling.model_fields_set:
         options = options.changed(levels=sorted(options.pooling.levels))
-    panel = read_panel(sources, options, reader)
+    panel = read_panel(sources, options, reader, keep_rows=actuals is None)
     keys, columns = panel.keys, time_columns(panel.keys, options.timeline)
-    table = read_table(actuals, Expected(partial(_is_header, options), _NEEDS), reader)
+    if actuals is None:
+        table = _own_actuals(panel, columns, options)
+    else:
+        table = read_table(actuals, Expected(partial(_is_header, options), _NEEDS), reader)
+    _keep_observations(table)
     date_column, value_column = _date_and_value(table, columns.date, options)
 
-    others = [name for name in keys.frame.columns if name not in columns]
+    others = [
+        name
+        for name in keys.frame.columns
+        if name not in columns and fold(name) not in _STOCKOUT_MARKS
+    ]
     series, their_series, named = _match_series(keys, others, table, value_column, options)
     observed = read_all_times(table, date_column)
     index, theirs = place_in_time(keys, columns, series.of_row, observed, their_series, options)
@@ -83,6 +91,43 @@ def read_history(
         theirs,
     )
     return forecasts.take(np.flatnonzero(ahead)), sold, options.changed(levels=panel.levels)
+
+
+def _own_actuals(panel: Panel, times: TimeColumns, options: Resolved) -> Table:
+    """Those that stand beside the forecasts, as y does in a cross-validation's frame."""
+    keys, named = panel.keys, options.matching.actual_column
+    kept = keys.frame.drop(name for name in (times.origin, times.step) if name)
+    series = keys.find(headers.SERIES)
+    if series and keys.frame[[name for name in (series, *times) if name]].is_unique().all():
+        # Other keys then describe a forecast, as a promotion does, and must not split its series.
+        marks = [name for name in kept.columns if fold(name) in _STOCKOUT_MARKS]
+        kept = kept[[name for name in (series, times.date, *marks) if name]]
+    frames, lines = [], []
+    for rows, slots in panel.rows:
+        spare = rows.table.frame.drop(keys.frame.columns, strict=False)
+        measures = spare.select(name for name in spare.columns if fold(name) in headers.OBSERVED)
+        table = Table(rows.table.name, measures, keys.reader)
+        if times.date and (column := table.find([named]) if named else _actual_column(table)):
+            actual = numbers(rows.table, [column]).to_series().cast(pl.Float64).fill_nan(None)
+            own = kept[slots // len(panel.forecasts.names)].with_columns(
+                actual.alias(named or "actual")
+            )
+            frames.append(own.filter(actual.is_not_null()))
+            lines.append(rows.table.places().filter(actual.is_not_null()))
+            table.note(f"the actuals are its column {quote(column)}")
+    if not frames:
+        found = "none were given, and the forecasts have no y or actual beside a date"
+        raise PoolcastError.of(Code.NO_ACTUALS, Option("actuals"), found, "Give their table")
+    return Table(keys.name, pl.concat(frames), keys.reader, pl.concat(lines), keys.delimiter)
+
+
+def _keep_observations(table: Table) -> None:
+    """A hub's oracle also has rows of 0 and 1 for categories, which are no quantile's actual."""
+    if kind := table.find(["output_type"]):
+        others = table.frame[kind].cast(pl.String).is_in(["pmf", "cdf"]).fill_null(False)
+        if others.any():
+            table.note(f"skipped {others.sum():,} rows of output_type pmf or cdf")
+            table.keep(~others)
 
 
 def _date_and_value(table: Table, like: str | None, options: Resolved) -> tuple[str, str]:
@@ -118,8 +163,23 @@ def _actuals(table: Table, index: Index, column: str, keys: list[str]) -> Actual
         )
     assert index.series
     place, firsts = group(pl.DataFrame([index.series.of_row, index.period]))
-    _require_agreement(table, firsts[place], value, stockout, keys)
+    counted = np.ones(len(place), bool)
+    if revised := table.find(["as_of"]):
+        counted = _latest_revisions(table, revised, place)
+        rows = np.flatnonzero(counted)
+        firsts = rows[np.unique(place[rows], return_index=True)[1]]
+    agree_with = np.where(counted, firsts[place], np.arange(len(place)))
+    _require_agreement(table, agree_with, value, stockout, keys)
     return Actuals(index.take(firsts), value[firsts], stockout[firsts])
+
+
+def _latest_revisions(table: Table, column: str, place: Ints) -> Flags:
+    times = read_all_times(table, column)
+    revisions = pl.DataFrame({"place": place, "time": times.wall - times.offset})
+    latest = revisions.select(pl.col("time") == pl.col("time").max().over("place")).to_series()
+    if not latest.all():
+        table.note(f"skipped {(~latest).sum():,} actuals that a later {quote(column)} revises")
+    return latest.to_numpy()
 
 
 def _is_header(options: Resolved, header: Sequence[str]) -> bool:

@@ -100,6 +100,14 @@ def read_items(keys: Table, options: Resolved) -> Items:
     return Items(identity, index, np.flatnonzero(ahead))
 
 
+def read_calendar(keys: Table, timeline: Timeline) -> Guess | None:
+    """What the forecasts' dates suggest, if they have any."""
+    columns = time_columns(keys, timeline)
+    if not columns.date:
+        return None
+    return _Dating(keys, columns, _items_of(keys, columns)[0], timeline).guess
+
+
 def _asked_for(options: Resolved) -> list[str]:
     return options.recipe.looks_up if options.recipe else []
 

@@ -11,10 +11,9 @@ import polars as pl
 
 from poolcast.combining.plan import Plan
 from poolcast.contract.codes import Code
-from poolcast.contract.errors import PoolcastError, quote
+from poolcast.contract.errors import PoolcastError, quote_all
 from poolcast.contract.resolving import Resolved
 from poolcast.contract.tables import Reading
-from poolcast.contract.wording import Option, Text, Words
 from poolcast.data import status
 from poolcast.data.forecasts import Forecasts
 from poolcast.io.files.formats import read_table
@@ -23,6 +22,7 @@ from poolcast.io.tables import headers
 from poolcast.io.tables.cells import as_text, ids, numbers
 from poolcast.io.tables.keys import group, keys_of
 from poolcast.io.tables.layouts import FORECASTS, Rows, read_rows
+from poolcast.io.tables.levels import common_levels, require_one_grid
 from poolcast.io.tables.stacking import stack_keys
 from poolcast.numerics.kernel import Floats, Ints
 
@@ -37,6 +37,8 @@ class Panel:
     levels: list[float]
     size: int
     """The bytes of the tables, decoded."""
+    rows: list[tuple[Rows, Ints]]
+    """If they were kept: the rows as they were read, with their slots as in the outline."""
 
 
 class Part(NamedTuple):
@@ -85,28 +87,64 @@ def read_planned(
     return panel, Plan(options.changed(levels=panel.levels))
 
 
-def read_panel(sources: Sequence[Source], options: Resolved, reader: Reader) -> Panel:
+def read_panel(
+    sources: Sequence[Source], options: Resolved, reader: Reader, *, keep_rows: bool = False
+) -> Panel:
     """Read the tables into one panel, at the levels asked for or else at all that they have."""
-    parts = [
-        part
-        for source, default in zip(sources, default_members(sources), strict=True)
-        for part in read_parts(source, default, options.reading, reader)
-    ]
-    keys, names, levels, slots, size = outline_of(parts, options, reader)
+    parts, failed = _read_all(sources, options.reading, reader)
+    if "levels" not in options.pooling.model_fields_set:
+        require_one_grid([part.rows for part in parts])
+    # One that has forecasts in another file is merely missing from the rest.
+    absent = [name for name in failed if not any(name in part.members for part in parts)]
+    keys, names, levels, slots, size = outline_of(parts, options, reader, absent)
     rows, shape = [part.rows for part in parts], (keys.frame.height, len(names))
     forecasts = fill(rows, slots, names, levels, keys.frame.height)
+    forecasts.status[:, [i for i, name in enumerate(names) if name in absent]] = status.FAILED
     forecasts.costs = {
         name: cost.reshape(shape) for name, cost in _costs(rows, slots, forecasts.status.size)
     }
-    return Panel(keys, forecasts, levels, size)
+    return Panel(
+        keys, forecasts, levels, size, list(zip(rows, slots, strict=True)) if keep_rows else []
+    )
 
 
-def read_parts(source: Source, default: str, reading: Reading, reader: Reader) -> list[Part]:
+def _read_all(
+    sources: Sequence[Source], reading: Reading, reader: Reader
+) -> tuple[list[Part], list[str]]:
+    """Also returns the members whose results say that they failed."""
+    parts, failures = [], {}
+    for source, default in zip(sources, default_members(sources), strict=True):
+        try:
+            parts += read_parts(source, default, reading, reader, may_skip=True)
+        except PoolcastError as error:
+            if error.code != Code.FAILED:
+                raise
+            failures[default] = error
+            reader.tally.note(error.faults[0].sentence())
+    if parts:
+        return parts, list(failures)
+    where = quote_all([source.name for source in sources])
+    empty = PoolcastError.of(Code.EMPTY_TABLE, where, "no row is a quantile", "Check the export")
+    raise next(iter(failures.values()), empty)
+
+
+def read_parts(
+    source: Source, default: str, reading: Reading, reader: Reader, *, may_skip: bool = False
+) -> list[Part]:
     """Read one table. ``default`` is the member, if the table names none."""
     reader.runtime.checkpoint()
+    reader = replace(
+        reader, interval_width=reading.interval_width, value_column=reading.value_column
+    )
     table, parts = read_table(source, FORECASTS, reader), []
+    had_rows = not table.frame.is_empty()
     for rows in read_rows(table):
         if table.frame.is_empty():
+            if may_skip and had_rows:  # as a hub's model that gives only other output types
+                return []
+            if may_skip and PurePath(source.name).name.startswith("part"):
+                table.note("it is an empty part of a data set")
+                return []
             raise table.refuse(Code.EMPTY_TABLE, "it has no forecasts", "Check the export")
         named = reading.member_column
         column = table.require(named) if named else table.find(headers.MEMBER)
@@ -115,7 +153,10 @@ def read_parts(source: Source, default: str, reading: Reading, reader: Reader) -
     return parts
 
 
-def outline_of(parts: Sequence[Part], options: Resolved, reader: Reader) -> Outline:
+def outline_of(
+    parts: Sequence[Part], options: Resolved, reader: Reader, absent: Sequence[str] = ()
+) -> Outline:
+    """``absent`` members have no rows, and come last."""
     rows = [part.rows for part in parts]
     stacked = stack_keys(rows, [part.keys for part in parts], options.timeline)
     member_names = pl.concat([part.members for part in parts])
@@ -125,7 +166,8 @@ def outline_of(parts: Sequence[Part], options: Resolved, reader: Reader) -> Outl
     member_of = member_names.cast(pl.Enum(names)).to_physical().to_numpy()
     starts = np.cumsum([len(part.members) for part in parts])[:-1]
     wanted = options.pooling.given().get("levels")
-    levels = _common_levels(rows, np.split(member_of, starts), names.to_list(), wanted)
+    levels = common_levels(rows, np.split(member_of, starts), names.to_list(), wanted)
+    names = pl.concat([names, pl.Series(absent, dtype=pl.String)])
     reader.runtime.check_size(len(firsts), len(names), len(levels))
     size = int(stacked.estimated_size() + member_names.estimated_size())
     size += sum(8 * part.values.height * part.values.width for part in rows)
@@ -150,7 +192,7 @@ def fill(
 
 def default_members(sources: Sequence[Source]) -> list[str]:
     """A file's name without its extension or a hub's date; its folder's, if files share a name."""
-    paths = [PurePath(source.name) for source in sources]
+    paths = [PurePath(source.name.removesuffix(".gz")) for source in sources]
     if len({path.name for path in paths}) == 1 < len({path.parent.name for path in paths}):
         names = [path.parent.name for path in paths]
     else:
@@ -168,49 +210,6 @@ def _members(rows: Rows, column: str | None, default: str) -> pl.Series:
         fix = "Name the member, or remove the row"
         raise table.refuse(Code.MISSING_MEMBER, "the member is blank", fix, blank[0], column)
     return names.alias("member")
-
-
-def _common_levels(
-    parts: Sequence[Rows], member_of: list[Ints], names: list[str], wanted: list[float] | None
-) -> list[float]:
-    grids: list[set[float]] = [set() for _ in names]
-    for part, members in zip(parts, member_of, strict=True):
-        seen = np.zeros((len(names), len(part.levels)), bool)
-        if part.level_of is None:
-            seen[np.bincount(members, minlength=len(names)) > 0] = True
-        else:
-            seen[members, part.level_of] = True
-        for member in np.flatnonzero(seen.any(axis=1)):
-            grids[member].update(np.compress(seen[member], part.levels).tolist())
-    every, shared = sorted(set.union(*grids)), sorted(set.intersection(*grids))
-    table = parts[0].table
-    if wanted is not None:
-        if absent := [level for level in wanted if level not in every]:
-            fix: Text = Words(
-                "Choose {} among the table's; {} may be any",
-                Option("levels"),
-                Option("output_levels"),
-            )
-            raise table.refuse(Code.DIFFERENT_LEVELS, f"no member has level {absent[0]:g}", fix)
-        if unused := [level for level in every if level not in wanted]:
-            table.reader.tally.note(f"levels {_listed(unused)} were not used")
-        return wanted
-    if shared != every:
-        lacking = next(i for i, grid in enumerate(grids) if len(grid) < len(every))
-        found = f"lacks levels {_listed(sorted(set(every) - grids[lacking]))} that others have"
-        fix = (
-            Words("Use those that all share, by {}", Option("levels", _listed(shared)))
-            if len(shared) > 1
-            else "Give all members the same levels"
-        )
-        raise PoolcastError.of(Code.DIFFERENT_LEVELS, f"member {quote(names[lacking])}", found, fix)
-    if len(every) < 2:
-        raise table.refuse(Code.DIFFERENT_LEVELS, "it has a single level", "Give two or more")
-    return every
-
-
-def _listed(levels: Sequence[float]) -> str:
-    return ",".join(map(str, levels[:200]))
 
 
 def _scatter(

@@ -15,6 +15,8 @@ from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, quote_all
 from poolcast.contract.wording import Option, Words, spell
 from poolcast.data import status
+from poolcast.data.index import fold
+from poolcast.io.tables import headers
 from poolcast.io.tables.keys import describe, group
 from poolcast.numerics.kernel import Flags, Ints
 
@@ -61,7 +63,21 @@ def _hubverse(keys: pl.DataFrame, combined: Combined) -> pl.DataFrame:
         ),
         pl.Series("value", combined.quantiles[:, done].T.ravel()),
     ]
+    keys = keys.with_columns(map(_as_a_hub_types_it, keys))
     return beside_keys(keys[rows] if keys.width else keys, columns)
+
+
+def _as_a_hub_types_it(key: pl.Series) -> pl.Series:
+    """Horizons and dates that were read as text, if they are written just as their types are."""
+    name = fold(key.name)
+    if key.dtype != pl.String or name not in (*headers.STEP, *headers.ORIGIN, *headers.DATE):
+        return key
+    typed = (
+        key.cast(pl.Int32, strict=False)
+        if name in headers.STEP
+        else key.str.to_date("%Y-%m-%d", strict=False)
+    )
+    return typed if typed.cast(pl.String).equals(key) else key
 
 
 def report_columns(combined: Combined) -> list[pl.Series]:

@@ -116,6 +116,8 @@ def _parsed(table: Table, name: str, written: pl.Series) -> pl.DataFrame:
 def _readings(parts: pl.DataFrame) -> list[pl.Series]:
     """Year-first dates are always plain. The others must all be written one way."""
     day = pl.col("day").str.replace_all(r"[/., ]+", "-").str.replace(r"^(\d{4}-\d\d?)$", "$1-01")
+    day = day.str.replace(r"^([A-Za-z]+-\d{4})$", "1-$1")  # R writes a month as Jan 2026
+    day = day.str.replace(r"^(\d{4})-([A-Za-z]+)$", "1-$2-$1")  # and fable as 2026 Jan
     day = pl.when(day.str.contains(r"\d{4}")).then(day)  # a two-digit year is anyone's guess
     clock = (pl.col("clock").fill_null("00:00"), pl.col("seconds").fill_null(":00"))
     full = parts.select(pl.concat_str(day, pl.lit(" "), *clock)).to_series()

@@ -97,11 +97,11 @@ async def _receive(
     form: type[Form],
     reader: RequestReader[RawPastRows, Resolved],
     query: dict[str, str],
-) -> Callable[[Runtime], tuple[list[Source], Source, Resolved]]:
+) -> Callable[[Runtime], tuple[list[Source], Source | None, Resolved]]:
     """Receive the body. What is returned reads it, and belongs off the event loop."""
     if call.formats.sent == FORM:
         sent = await Upload.receive(call, form)
-        actuals = sent.required("actuals")
+        actuals = sent.optional("actuals")
         return lambda runtime: (
             sent.forecasts,
             actuals,
@@ -109,9 +109,10 @@ async def _receive(
         )
     body = await call.body()
 
-    def read(runtime: Runtime) -> tuple[list[Source], Source, Resolved]:
+    def read(runtime: Runtime) -> tuple[list[Source], Source | None, Resolved]:
         rows, options = reader.read(body, runtime)
         forecasts = rows_as_source("forecasts", rows.forecasts, runtime)
-        return [forecasts], rows_as_source("actuals", rows.actuals, runtime), options
+        actuals = rows_as_source("actuals", rows.actuals, runtime) if rows.actuals else None
+        return [forecasts], actuals, options
 
     return read

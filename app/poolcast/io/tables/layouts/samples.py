@@ -1,0 +1,40 @@
+"""Darts' sample paths, in columns such as sales_s0, sales_s1 and so on."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from poolcast.contract.errors import quote
+from poolcast.io.files.table import Table
+from poolcast.io.tables.cells import numbers
+from poolcast.io.tables.layouts.rows import (
+    Layout,
+    Rows,
+    by_targets,
+)
+
+_SAMPLE = re.compile(r"(.+)_s\d+")
+_DECILES = [digit / 10 for digit in range(1, 10)]
+
+
+def _matches(header: Sequence[str]) -> bool:
+    return any(name.endswith("_s0") and f"{name[:-1]}1" in header for name in header)
+
+
+def _read(table: Table) -> list[Rows]:
+    by_target = defaultdict(list)
+    for match in filter(None, map(_SAMPLE.fullmatch, table.frame.columns)):
+        by_target[match[1]].append(match.string)
+    parts = {}
+    for target, columns in by_target.items():
+        table.note(f"{len(columns):,} samples of {quote(target)} were turned into p10 to p90")
+        with np.errstate(invalid="ignore"):  # a blank or infinite sample leaves NaN, as it should
+            deciles = np.quantile(numbers(table, columns).to_numpy(), _DECILES, axis=1)
+        parts[target] = Rows(table, _DECILES, pl.DataFrame(deciles, orient="col"), set(columns))
+    return by_targets(parts)
+
+
+SAMPLES = Layout(_matches, _read, "samples", ("sales_s0", "sales_s1"))
