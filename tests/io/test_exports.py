@@ -244,3 +244,12 @@ def test_inspect_says_how_files_will_be_read():
         "calendar: daily",
     ]
     assert "'Naive' have no intervals" in result.stderr
+
+
+def test_sktime_quantiles_as_a_frame_and_as_parquet(tmp_path):
+    columns = pd.MultiIndex.from_product([["sales"], [0.1, 0.5, 0.9]])
+    table = pd.DataFrame([[80, 100, 120]] * 4, pd.date_range("2026-01-01", periods=4), columns)
+    table.to_parquet(tmp_path / "a.parquet")
+    for given in (table, tmp_path / "a.parquet"):
+        orders = order_table({"A": given, "B": given}, review_period=4)
+        assert list(orders["order_quantity"]) == [454]

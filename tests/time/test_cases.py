@@ -297,3 +297,9 @@ def test_a_bound_on_hours_with_a_zone_needs_one_too():
     recipe = fit(*past, until=hours[9])
     assert recipe.fitted_on.last_date == "2026-01-06T02:00:00Z"
     assert evaluate(*past, recipe=recipe, after=recipe.fitted_on.last_date).counts["scored"] == 2
+
+
+def test_a_column_of_blank_origins_is_refused():
+    forecasts = pl.read_csv(CASES / "verdict_cv.csv").with_columns(cutoff=pl.lit(None, pl.String))
+    with pytest.raises(PoolcastError, match="'cutoff': it is blank"):
+        evaluate(forecasts)

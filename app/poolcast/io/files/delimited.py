@@ -116,8 +116,8 @@ def name_columns(table: Table, columns: list[pl.Series], header: list[str]) -> p
             )
         if name and not re.fullmatch(r"Unnamed: \d+|__index_level_\d+__", name):
             kept[name.casefold()] = column.alias(name)
-        elif i == 1 and (label := _row_labels(column, header)):
-            table.note(f"its first column has no name, and is called {quote(label)}")
+        elif (i == 1 or name) and (label := _row_labels(column, [*header, *kept])):
+            table.note(f"column {i} has no name, and is called {quote(label)}")
             kept[label] = column.alias(label)
         elif column.is_not_null().any():
             if column.dtype.is_nested() or not column.cast(pl.String).str.contains(r"^\d+$").all():
@@ -129,8 +129,8 @@ def name_columns(table: Table, columns: list[pl.Series], header: list[str]) -> p
 
 
 def _row_labels(column: pl.Series, header: list[str]) -> str | None:
-    """A name for the index that pandas and R write first, unless it only numbers the rows."""
-    if column.dtype.is_nested() or column.has_nulls():
+    """A name for the index that pandas and R write, unless it only numbers the rows."""
+    if not (column.dtype == pl.String or column.dtype.is_temporal()) or column.has_nulls():
         return None
     texts, taken = column.cast(pl.String), {name.casefold() for name in header}
     if texts.str.contains(r"^\d+$").all():

@@ -67,7 +67,8 @@ def read_history(
         for name in keys.frame.columns
         if name not in columns and fold(name) not in _STOCKOUT_MARKS
     ]
-    series, their_series, named = _match_series(keys, others, table, value_column, options)
+    spent = [date_column, value_column]
+    series, their_series, named = _match_series(keys, others, table, spent, options)
     observed = read_all_times(table, date_column)
     index, theirs = place_in_time(keys, columns, series.of_row, observed, their_series, options)
     breakdowns = [*others, columns.origin] if columns.origin else others
@@ -193,11 +194,11 @@ def _is_header(options: Resolved, header: Sequence[str]) -> bool:
 
 
 def _match_series(
-    keys: Table, others: list[str], table: Table, value_column: str, options: Resolved
+    keys: Table, others: list[str], table: Table, spent: list[str], options: Resolved
 ) -> tuple[Groups, Ints, dict[str, str]]:
     """The forecasts' series, each actual's index among them, and the columns that were paired."""
     wanted = [keys.require(name) for name in options.matching.series_column or ()] or others
-    candidates = Table(table.name, table.frame.drop(value_column), table.reader)
+    candidates = Table(table.name, table.frame.drop(spent), table.reader)
     pairs = pair_columns(wanted, candidates)
     if (
         options.matching.series_column

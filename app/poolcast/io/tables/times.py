@@ -57,9 +57,8 @@ def read_times(table: Table, name: str) -> tuple[Times, Flags]:
         distinct = column.drop_nulls().unique(maintain_order=True)
         places = pl.int_range(len(distinct), eager=True)
         parsed = _parsed(table, name, as_text(distinct))
-        parsed = parsed[
-            column.filter(given).replace_strict(distinct, places, return_dtype=pl.Int64)
-        ]
+        place = column.filter(given).replace_strict(distinct, places, return_dtype=pl.Int64)
+        parsed = parsed[place] if len(place) else parsed
     dated = parsed["wall"].dtype != pl.Int64
     wall, offset = parsed["wall"].to_physical().to_numpy(), parsed["offset"]
     low, high = (_EARLIEST, _LATEST) if dated else (-_LARGEST_NUMBER, _LARGEST_NUMBER)

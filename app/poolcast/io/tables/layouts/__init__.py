@@ -15,6 +15,7 @@ from poolcast.io.tables.layouts.models import MODEL_INTERVALS, MODEL_QUANTILES
 from poolcast.io.tables.layouts.plain import PLAIN
 from poolcast.io.tables.layouts.rows import Layout, Rows
 from poolcast.io.tables.layouts.samples import SAMPLES
+from poolcast.io.tables.layouts.sktime import SKTIME
 
 __all__ = ["FORECASTS", "LAYOUTS", "Layout", "Rows", "read_rows"]
 
@@ -30,6 +31,7 @@ LAYOUTS: list[Layout] = [
     BIGQUERY,
     PROPHET,
     SAMPLES,
+    SKTIME,
 ]
 
 
