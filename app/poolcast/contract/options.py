@@ -134,6 +134,8 @@ class Options(BaseModel):
 
 def plain(name: str, value: Any) -> Any:
     """Turn the arrays, NumPy scalars and tuples of Python callers into what JSON would hold."""
+    if type(value) in (int, float):  # as each term of each item in a catalogue is
+        return value
     if name == "weights" and hasattr(value, "items"):  # a pandas Series too
         return {str(member): plain("", weight) for member, weight in value.items()}
     if hasattr(value, "tolist"):

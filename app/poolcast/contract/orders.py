@@ -1,5 +1,6 @@
 """What ordering takes and returns."""
 
+from functools import cache
 from typing import Annotated, Any, Self
 
 import msgspec
@@ -35,6 +36,8 @@ Steps = Annotated[int, Field(ge=0, le=1_000_000), WHOLE]
 Cost = Annotated[float, Field(gt=0, le=LARGEST_VALUE)]
 COSTS = {"shortage_cost", "leftover_cost"}
 _BASIC_TERMS = ("on_hand", "lead_time", "review_period", "service_level")
+Assumed = tuple[tuple[str, float], ...]
+"""Terms, with the default that each took."""
 
 
 class Policy(Options):
@@ -106,17 +109,21 @@ class Policy(Options):
         return self.lead_time + self.review_period
 
     @property
-    def assumed(self) -> dict[str, float]:
+    def assumed(self) -> Assumed:
         """The terms that every order rests on, where nobody gave them."""
-        given = self.model_fields_set
-        names = [name for name in _BASIC_TERMS if name not in given]
-        if COSTS & given:
-            names.remove("service_level")
-        return {name: getattr(self, name) for name in names}
+        return _assumed_beside(frozenset(self.model_fields_set))
 
     @property
     def position(self) -> float:
         return self.on_hand + self.on_order - self.backorders
+
+
+@cache  # a catalogue has many items, and few sets of terms
+def _assumed_beside(given: frozenset[str]) -> Assumed:
+    names = [name for name in _BASIC_TERMS if name not in given]
+    if COSTS & given:
+        names.remove("service_level")
+    return tuple((name, Policy.model_fields[name].default) for name in names)
 
 
 POLICY_FIELDS = tuple(Policy.model_fields)

@@ -8,7 +8,7 @@ import numpy as np
 
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
-from poolcast.contract.orders import Policy
+from poolcast.contract.orders import Assumed, Policy
 from poolcast.contract.wording import Option, Words
 from poolcast.data.index import NO_STEP, Index
 from poolcast.numerics.kernel import Ints
@@ -26,7 +26,7 @@ class Lot(NamedTuple):
     rows: Ints
     """``(item, step)``: the forecasts over each item's cover."""
     terms: Terms
-    assumed: list[dict[str, float]]
+    assumed: list[Assumed]
 
 
 class Runs(NamedTuple):
@@ -78,9 +78,16 @@ def arrange(
     for cover, own in by_cover.items():
         items = np.array(list(own), np.int64)
         rows = runs.rows[runs.starts[items, None] + np.arange(cover)]
-        assumed = [policy.assumed for policy in own.values()]
-        lots.append(Lot(items, rows, Terms.of(list(own.values())), assumed))
+        lots.append(Lot(items, rows, *_terms_of(list(own.values()))))
     return lots, refused
+
+
+def _terms_of(policies: list[Policy]) -> tuple[Terms, list[Assumed]]:
+    """Items without terms of their own share one policy, which is worked out once."""
+    _, firsts, index = np.unique(list(map(id, policies)), return_index=True, return_inverse=True)
+    distinct = [policies[first] for first in firsts.tolist()]
+    assumed = [policy.assumed for policy in distinct]
+    return Terms.of(distinct).part(index), [assumed[i] for i in index.tolist()]
 
 
 def _uncovered(policy: Policy, steps: int) -> PoolcastError | None:

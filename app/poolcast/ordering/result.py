@@ -10,6 +10,7 @@ from poolcast.combining.result import Combined
 from poolcast.combining.tally import Tally
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.levels import label
+from poolcast.contract.orders import Assumed
 from poolcast.contract.wording import Option, Words
 from poolcast.numerics.kernel import Flags, Floats, Ints
 from poolcast.ordering.rule import Terms
@@ -48,7 +49,7 @@ class Orders:
     items: Ints
     cover: int
     terms: Terms
-    assumed: list[dict[str, float]]
+    assumed: list[Assumed]
     """Each item's terms that were taken by default."""
     demand: Combined
     working: Working
@@ -105,7 +106,7 @@ class Ordered:
             orders.demand.count(tally)
             to_review = orders.review().any(axis=0) & ~orders.demand.report.failed
             tally.reviews += int(to_review.sum())
-            for taken in dict.fromkeys(tuple(each.items()) for each in orders.assumed):
+            for taken in dict.fromkeys(orders.assumed):
                 _note_defaults(dict(taken), tally)
 
 

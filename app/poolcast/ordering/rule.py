@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from poolcast.contract.orders import Policy
-from poolcast.numerics.kernel import Floats, inline, kernel
+from poolcast.numerics.kernel import Floats, Ints, inline, kernel
 
 
 class Terms(NamedTuple):
@@ -22,7 +22,7 @@ class Terms(NamedTuple):
         rows = [(each.level, each.position, each.min_order, each.pack_size) for each in policies]
         return cls(*np.array(rows, np.float64).reshape(-1, 4).T.copy())
 
-    def part(self, items: slice) -> Self:
+    def part(self, items: slice | Ints) -> Self:
         return type(self)(*(each[items] for each in self))
 
     def need(self, target: Floats) -> Floats:

@@ -3,10 +3,11 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from datetime import datetime, time
-from itertools import product
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
 from zipfile import ZipFile
 
 import polars as pl
@@ -19,13 +20,13 @@ from poolcast.io.files.table import Expected, Reader, Table
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 
 
-class Cell(NamedTuple):
-    text: str
-    number: float | None
+class _Padded(int):
+    """A whole number that is shown with leading zeros, as ids are."""
 
+    digits = 0
 
-Place = tuple[int, int]  # row and column, from 1
-_EMPTY = Cell("", None)
+    def __str__(self) -> str:
+        return format(int(self), f"0{self.digits}d")
 
 
 class _Sheet:
@@ -33,52 +34,60 @@ class _Sheet:
 
     def __init__(self, sheet: Any, xml: bytes, spent: int, reader: Reader) -> None:
         self.title, self._runtime, self.spent = sheet.title, reader.runtime, spent
-        self.cells: dict[Place, Cell] = {}
-        self.valueless: set[Place] = set()
+        self._columns: dict[int, dict[int, Any]] = defaultdict(dict)
+        """Values by column and then by row, both counted from 1."""
+        self.valueless: set[str] = set()
         """Cells that have only a style, or a formula that was never worked out."""
-        for cell in self.present(sheet):
-            if cell.value is not None:
-                self.cells[cell.row, cell.column] = _cell(cell)
-            elif cell.data_type == "n":
-                self.valueless.add((cell.row, cell.column))
-        self._merged = [each.decode() for each in _MERGED.findall(xml)]
-        self._columns = sorted({column for _, column in self.cells})
-        self._height = max((row for row, _ in self.cells), default=0)
+        for row in self.rows(sheet):
+            for cell in row:
+                if (value := cell.value) is not None:
+                    self._columns[cell.column][cell.row] = (
+                        value if type(value) in (str, float) else _as_shown(cell)
+                    )
+                elif cell.data_type == "n":
+                    self.valueless.add(cell.coordinate)
+        self._columns = dict(sorted(self._columns.items()))
+        self._merged = (
+            [each.decode() for each in _MERGED.findall(xml)] if b"mergeCell" in xml else []
+        )
+        self._height = max(map(max, self._columns.values()), default=0)
         self._spend(self._height * len(self._columns))
 
-    def present(self, sheet: Any) -> Iterator[Any]:
+    def rows(self, sheet: Any) -> Iterator[list[Any]]:
         from openpyxl.cell.read_only import EMPTY_CELL
 
         sheet.reset_dimensions()
         for row in sheet.iter_rows():
             self._runtime.checkpoint()
             self._spend(len(row) + 4)
-            yield from (cell for cell in row if cell is not EMPTY_CELL)
+            yield [cell for cell in row if cell is not EMPTY_CELL]
 
     def _spend(self, cells: int) -> None:
         self.spent += CELL_BYTES * cells
         self._runtime.check("max_table_bytes", self.spent, "the decoded table")
 
     def table(self, name: str, expected: Expected, reader: Reader) -> Table | None:
-        lines = map(self._line, range(1, self._height + 1))
+        rows = range(1, self._height + 1)
 
         def below_header(header_line: int) -> str:
             self._spread_merged(header_line)
-            return "".join(lines)
+            return self._text(rows[header_line:])
 
+        lines = (self._text([row]) for row in rows)
         table = table_from_lines(name, lines, below_header, expected, reader)
         if table:
-            rows = range(1, self._height + 1)
-            for column in self._columns:
-                header = self.cells.get((table.header_line, column), _EMPTY).text.strip()
-                stored = [self.cells.get((row, column), _EMPTY).number for row in rows]
+            for column in self._columns.values():
+                header = str(column.get(table.header_line, "")).strip()
+                stored = list(map(_number, map(column.get, rows)))
                 table.stored_numbers[header] = pl.Series(header, stored, pl.Float64)
         return table
 
-    def _line(self, row: int) -> str:
-        texts = [self.cells.get((row, column), _EMPTY).text for column in self._columns]
-        csv.writer(line := io.StringIO(newline=""), delimiter="\t").writerow(texts)
-        return line.getvalue()
+    def _text(self, rows: Sequence[int]) -> str:
+        columns = [map(column.get, rows) for column in self._columns.values()]
+        csv.writer(text := io.StringIO(newline=""), delimiter="\t").writerows(
+            zip(*columns, strict=True)
+        )
+        return text.getvalue()
 
     def _spread_merged(self, header_line: int) -> None:
         """A merged cell's value is stored only at its top left, and holds for all that it spans."""
@@ -86,11 +95,13 @@ class _Sheet:
 
         for left, top, right, bottom in map(range_boundaries, self._merged):
             assert left and top and right and bottom  # noqa: PT018
-            if top > header_line and (cell := self.cells.get((top, left))):
+            value = self._columns.get(left, {}).get(top)
+            if top > header_line and value is not None:
                 rows = range(top, min(bottom, self._height) + 1)
-                columns = [column for column in self._columns if left <= column <= right]
-                self._spend(len(rows) * len(columns) + len(self._columns))
-                self.cells |= dict.fromkeys(product(rows, columns), cell)
+                spanned = [own for place, own in self._columns.items() if left <= place <= right]
+                self._spend(len(rows) * len(spanned) + len(self._columns))
+                for column in spanned:
+                    column.update(dict.fromkeys(rows, value))
 
 
 def read_workbook(name: str, data: bytes, expected: Expected, reader: Reader) -> Table:
@@ -126,19 +137,23 @@ def read_workbook(name: str, data: bytes, expected: Expected, reader: Reader) ->
 
 
 def _require_values(name: str, sheet: _Sheet, formulas: Any, header_line: int) -> None:
-    for cell in sheet.present(formulas):
-        is_unknown = cell.data_type == "f" and (cell.row, cell.column) in sheet.valueless
+    for cell in chain.from_iterable(sheet.rows(formulas)):
+        is_unknown = cell.data_type == "f" and cell.coordinate in sheet.valueless
         if is_unknown and cell.row >= header_line:
             where = f"{quote(name)}, cell {cell.coordinate}"
             fix = "Open the workbook in a spreadsheet program and save it"
             raise PoolcastError.of(Code.NOT_A_NUMBER, where, "its formula has no stored value", fix)
 
 
-def _cell(cell: Any) -> Cell:
+def _as_shown(cell: Any) -> object:
     value = cell.value
     if isinstance(value, datetime) and value.time() == time():
-        return Cell(str(value.date()), None)
-    if type(value) not in (int, float):
-        return Cell(str(value), None)
-    is_padded = type(value) is int and cell.has_style and set(cell.number_format) == {"0"}
-    return Cell(str(value).zfill(len(cell.number_format) if is_padded else 0), float(value))
+        return value.date()
+    if type(value) is int and cell.has_style and set(cell.number_format) == {"0"}:
+        value = _Padded(value)
+        value.digits = len(cell.number_format)
+    return value
+
+
+def _number(value: Any) -> float | None:
+    return float(value) if type(value) in (int, float, _Padded) else None

@@ -76,7 +76,7 @@ def _messages(orders: Orders, ids: Sequence[str | int | None]) -> Iterator[Order
                     camps, by_camp[i, : len(camps)].tolist(), strict=True
                 )
             ],
-            assumed=orders.assumed[i],
+            assumed=dict(orders.assumed[i]),
             scenarios=[
                 Scenario(name, units, leftover=outcomes[i][1], shortage=outcomes[i][0])
                 for name, (units, outcomes) in scenarios.items()

@@ -33,7 +33,7 @@ def numbers(table: Table, columns: Sequence[str], faults: Faults | None = None) 
             raise table.refuse(
                 Code.NOT_A_NUMBER, f"it holds {column.dtype}", fix, column=column.name
             )
-    if not table.stored_numbers:
+    if not table.stored_numbers.keys() >= set(columns):
         return _from_cells(table, frame, faults)
     # A workbook's numeric cell is its number, whichever decimal mark the text beside it has.
     rows = table.places() - 1

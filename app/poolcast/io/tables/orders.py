@@ -1,5 +1,6 @@
 """Orders as a table."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from poolcast.combining.disagreement import WEIGHT
 from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
+from poolcast.contract.orders import Assumed
 from poolcast.io.tables.cells import as_text
 from poolcast.io.tables.results import (
     Failed,
@@ -57,8 +59,9 @@ def with_keys(keys: pl.DataFrame, more: pl.DataFrame, answers: pl.DataFrame) -> 
     return beside_keys(keys, answers.get_columns())
 
 
-def _listed(terms: dict[str, float]) -> str | None:
-    return ";".join(f"{name}={value}" for name, value in terms.items()) or None
+@cache
+def _listed(terms: Assumed) -> str | None:
+    return ";".join(f"{name}={value}" for name, value in terms) or None
 
 
 def _order_columns(orders: Orders) -> list[pl.Series]:
