@@ -123,7 +123,7 @@ class _DataSet:
         loads = [partial(load, *each, Path.cwd()) for each in files]
         self._reads = [partial(_read, *each, options) for each in zip(loads, defaults, strict=True)]
         surveys = [each.result() for each in [self._submit(_survey, read) for read in self._reads]]
-        reader = Reader(tally=tally, decimal=options.reading.decimal)
+        reader = Reader(tally=tally, reading=options.reading)
         for part in (parts := [part for survey in surveys for part in survey]):
             if part.rows.table.reader is not reader:
                 tally.merge(part.rows.table.reader.tally)
@@ -159,9 +159,7 @@ class _DataSet:
 
 
 def _read(source: Callable[[], Source], member: str, options: Resolved) -> Parts:
-    parts = panel.read_parts(
-        source(), member, options.reading, Reader(decimal=options.reading.decimal)
-    )
+    parts = panel.read_parts(source(), member, Reader(reading=options.reading))
     return parts, np.unique(np.concatenate([part.telling() for part in parts]))
 
 

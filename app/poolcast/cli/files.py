@@ -12,6 +12,7 @@ from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.resolving import Accepted
 from poolcast.contract.saving import saving
+from poolcast.contract.tables import Reading
 from poolcast.contract.text import as_json, from_text
 from poolcast.io.files.folders import folder_sources
 from poolcast.io.files.table import Reader, Source
@@ -87,7 +88,7 @@ def read_flags(accepted: Accepted, flags: Mapping[str, Any], tally: Tally) -> di
     weights = flags.get("weights")
     written_out = weights and ("=" in weights or as_json(weights) is not None)
     if weights and (not written_out or os.path.isfile(weights)):  # noqa: PTH113
-        reader = Reader(tally=tally, decimal=flags.get("decimal"))
+        reader = Reader(tally=tally, reading=Reading.model_construct(decimal=flags.get("decimal")))
         flags = {**flags, "weights": read_weights(open_source(weights), reader)}
     return from_text(accepted, flags)
 

@@ -16,6 +16,8 @@ from poolcast.numerics.kernel import Flags, Floats, Ints
 from poolcast.ordering.rule import Terms
 
 REVIEW_REASONS = ("degraded", "flagged", "targets_split")
+LARGEST_EXACT = 2**53
+"""From here on, a float does not hold every whole number of units."""
 
 
 class Outcome(NamedTuple):

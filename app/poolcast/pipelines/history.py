@@ -24,9 +24,7 @@ def evaluate_tables(
     runtime: Runtime,
     tally: Tally,
 ) -> Evaluated:
-    history = read_history(
-        forecasts, actuals, options, Reader(runtime, tally, options.reading.decimal)
-    )
+    history = read_history(forecasts, actuals, options, Reader(runtime, tally, options.reading))
     return operations.evaluate(*history, runtime, tally)
 
 
@@ -37,9 +35,7 @@ def fit_tables(
     runtime: Runtime,
     tally: Tally,
 ) -> Recipe:
-    history = read_history(
-        forecasts, actuals, options, Reader(runtime, tally, options.reading.decimal)
-    )
+    history = read_history(forecasts, actuals, options, Reader(runtime, tally, options.reading))
     return operations.fit(*history, runtime, tally)
 
 

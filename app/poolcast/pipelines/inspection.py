@@ -22,7 +22,7 @@ _MOST_NAMES = 50
 
 def inspect_tables(sources: Sequence[Source], options: Resolved, tally: Tally) -> Iterator[Text]:
     """What is skipped or assumed goes to the tally's notes, as in a run."""
-    reader = Reader(Runtime(), tally, options.reading.decimal)
+    reader = Reader(Runtime(), tally, options.reading)
     panel = read_panel(sources, options, reader, keep_rows=True)
     names = panel.forecasts.names
     for _, same_file in groupby(panel.rows, key=lambda each: id(each[0].table)):

@@ -54,7 +54,7 @@ def combine_tables(
     draw: Form | None = None,
 ) -> Written:
     """A row for each forecast."""
-    panel, plan = read_planned(sources, options, Reader(runtime, tally, options.reading.decimal))
+    panel, plan = read_planned(sources, options, Reader(runtime, tally, options.reading))
     sizes.check_combined(panel, plan, runtime)
     forecasts = replace(panel.forecasts, index=read_index(panel.keys, options))
     drawing = _Drawing(read_items(panel.keys, options), draw) if draw else None
@@ -92,7 +92,7 @@ def order_tables(
     draw: Form | None = None,
 ) -> Written:
     """A row for each item and origin, and then one for each item that has no forecast."""
-    panel, plan = read_planned(sources, options, Reader(runtime, tally, options.reading.decimal))
+    panel, plan = read_planned(sources, options, Reader(runtime, tally, options.reading))
 
     def order_all(items: Items, policies: Policies) -> Written:
         sizes.check_ordered(panel, len(policies), plan, runtime)

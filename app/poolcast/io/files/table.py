@@ -11,6 +11,7 @@ from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, suggest
 from poolcast.contract.runtime import Runtime
+from poolcast.contract.tables import Reading
 from poolcast.contract.wording import Text, Words
 from poolcast.data.index import fold
 
@@ -42,9 +43,7 @@ class Reader:
 
     runtime: Runtime = field(default_factory=Runtime)
     tally: Tally = field(default_factory=Tally)
-    decimal: str | None = None
-    interval_width: float | None = None
-    value_column: str | None = None
+    reading: Reading = field(default_factory=Reading.model_construct)
 
 
 @dataclass

@@ -8,9 +8,7 @@ import numpy as np
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.orders import CampOrder, MemberOrder, Order, Scenario
 from poolcast.io.json.answers import combinations
-from poolcast.ordering.result import REVIEW_REASONS, Ordered, Orders
-
-_LARGEST_EXACT = 2**53
+from poolcast.ordering.result import LARGEST_EXACT, REVIEW_REASONS, Ordered, Orders
 
 
 def order_messages(
@@ -25,7 +23,7 @@ def order_messages(
 
 
 def _units(quantity: float) -> int | float:
-    return int(quantity) if quantity.is_integer() and quantity < _LARGEST_EXACT else quantity
+    return int(quantity) if quantity.is_integer() and quantity < LARGEST_EXACT else quantity
 
 
 def _messages(orders: Orders, ids: Sequence[str | int | None]) -> Iterator[Order | PoolcastError]:

@@ -48,7 +48,9 @@ def _from_cells(table: Table, frame: pl.DataFrame, faults: Faults | None) -> pl.
     plain = frame.with_columns(plain)
     texts = [column for column in frame if column.dtype == pl.String]
     all_read = all(plain[text.name].null_count() == text.null_count() for text in texts)
-    if not texts or (all_read and table.delimiter != ";" and table.reader.decimal != "comma"):
+    if not texts or (
+        all_read and table.delimiter != ";" and table.reader.reading.decimal != "comma"
+    ):
         return plain
     cells = pl.concat(texts).str.to_lowercase().str.replace("−", "-").str.strip_chars()
     cells = cells.str.replace_all(r"(\d)[\s'’](\d{3}|%)", "$1$2")  # noqa: RUF001
@@ -70,7 +72,7 @@ def _decimal_mark(table: Table, cells: pl.Series, columns: list[str], faults: Fa
         shown = quote(table.frame[columns[column]][row])
         return table.refuse(code, f"{shown} {found}", fix, row, columns[column])
 
-    marks = [table.reader.decimal] if table.reader.decimal else list(_MARKS)
+    marks = [table.reader.reading.decimal] if table.reader.reading.decimal else list(_MARKS)
     misfits = {
         mark: (~cells.str.contains(_NUMBER.format(*_MARKS[mark]))).arg_true() for mark in marks
     }

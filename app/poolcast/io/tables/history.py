@@ -66,13 +66,14 @@ def read_history(
 
     theirs = replace(theirs, series=Groups(their_series, series.names))
     sold = distinct_actuals(table, theirs, value_column, [*named.values(), date_column])
+    forecasts = forecasts.take(np.flatnonzero(ahead))
     _note_unmatched(
         Table(keys.name, keys.frame.filter(ahead), reader),
-        forecasts.index.take(np.flatnonzero(ahead)),
+        forecasts.index,
         Table(table.name, table.frame[[*named.values(), date_column]], reader),
         theirs,
     )
-    return forecasts.take(np.flatnonzero(ahead)), sold, options.changed(levels=panel.levels)
+    return forecasts, sold, options.changed(levels=panel.levels)
 
 
 def _match_series(

@@ -42,6 +42,13 @@ def groups_of(frame: pl.DataFrame, columns: Sequence[str]) -> Groups:
     return Groups(of_row, list(map(" / ".join, zip(*texts, strict=True))))
 
 
+def least_of(groups: Ints, values: Ints) -> Ints:
+    """For each row, the least value in its group."""
+    least = np.full(groups.max(initial=0) + 1, np.iinfo(np.int64).max)
+    np.minimum.at(least, groups, values)
+    return least[groups]
+
+
 def written_steps(keys: Table, column: str, *, blanks: bool = True) -> Ints:
     """NO_STEP where there are ``blanks``, if those are allowed."""
     written = numbers(keys, [column]).to_series().fill_nan(None)
@@ -161,10 +168,8 @@ class _Dating:
         if self.origins is not None:
             step[self._dated] = calendar.steps(self.origins, self._moments)
             return step
-        runs = self._runs[self._dated]
-        first = np.full(self._runs.max() + 1, np.iinfo(np.int64).max)
-        np.minimum.at(first, runs, self._moments)
-        step[self._dated] = calendar.steps(first[runs], self._moments) + 1
+        first = least_of(self._runs[self._dated], self._moments)
+        step[self._dated] = calendar.steps(first, self._moments) + 1
         return step
 
 

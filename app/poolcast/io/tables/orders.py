@@ -20,9 +20,7 @@ from poolcast.io.tables.results import (
     joined,
     report_columns,
 )
-from poolcast.ordering.result import REVIEW_REASONS, Ordered, Orders
-
-_LARGEST_EXACT = 2**53
+from poolcast.ordering.result import LARGEST_EXACT, REVIEW_REASONS, Ordered, Orders
 
 
 def orders_table(keys: pl.DataFrame, ordered: Ordered, tally: Tally) -> pl.DataFrame:
@@ -67,7 +65,7 @@ def _listed(terms: Assumed) -> str | None:
 def _order_columns(orders: Orders) -> list[pl.Series]:
     terms, working, plan = orders.terms, orders.working, orders.demand.report.plan
     size, review, quantity = len(orders.items), orders.review(), working.order.quantity
-    are_whole = (terms.pack_size % 1 == 0).all() and not (quantity >= _LARGEST_EXACT).any()
+    are_whole = (terms.pack_size % 1 == 0).all() and not (quantity >= LARGEST_EXACT).any()
     camp_exists = orders.demand.verdict.camps[:, WEIGHT] > 0
     camp_orders = [
         as_text(pl.Series(own)).set(pl.Series(~exists), None)

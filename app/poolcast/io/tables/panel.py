@@ -13,7 +13,6 @@ from poolcast.combining.plan import Plan
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote_all
 from poolcast.contract.resolving import Resolved
-from poolcast.contract.tables import Reading
 from poolcast.data import status
 from poolcast.data.forecasts import Forecasts
 from poolcast.io.files.formats import read_table
@@ -91,7 +90,7 @@ def read_panel(
     sources: Sequence[Source], options: Resolved, reader: Reader, *, keep_rows: bool = False
 ) -> Panel:
     """Read the tables into one panel, at the levels asked for or else at all that they have."""
-    parts, failed = _read_all(sources, options.reading, reader)
+    parts, failed = _read_all(sources, reader)
     if "levels" not in options.pooling.model_fields_set:
         require_one_grid([part.rows for part in parts])
     # One that has forecasts in another file is merely missing from the rest.
@@ -108,14 +107,12 @@ def read_panel(
     )
 
 
-def _read_all(
-    sources: Sequence[Source], reading: Reading, reader: Reader
-) -> tuple[list[Part], list[str]]:
+def _read_all(sources: Sequence[Source], reader: Reader) -> tuple[list[Part], list[str]]:
     """Also returns the members whose results say that they failed."""
     parts, failures = [], {}
     for source, default in zip(sources, default_members(sources), strict=True):
         try:
-            parts += read_parts(source, default, reading, reader, may_skip=True)
+            parts += read_parts(source, default, reader, may_skip=True)
         except PoolcastError as error:
             if error.code != Code.FAILED:
                 raise
@@ -129,13 +126,10 @@ def _read_all(
 
 
 def read_parts(
-    source: Source, default: str, reading: Reading, reader: Reader, *, may_skip: bool = False
+    source: Source, default: str, reader: Reader, *, may_skip: bool = False
 ) -> list[Part]:
     """Read one table. ``default`` is the member, if the table names none."""
     reader.runtime.checkpoint()
-    reader = replace(
-        reader, interval_width=reading.interval_width, value_column=reading.value_column
-    )
     table, parts = read_table(source, FORECASTS, reader), []
     had_rows = not table.frame.is_empty()
     for rows in read_rows(table):
@@ -146,10 +140,12 @@ def read_parts(
                 table.note("it is an empty part of a data set")
                 return []
             raise table.refuse(Code.EMPTY_TABLE, "it has no forecasts", "Check the export")
-        named = reading.member_column
+        named = reader.reading.member_column
         column = table.require(named) if named else table.find(headers.MEMBER)
         column = None if rows.member else column
-        parts.append(Part(rows, keys_of(rows, column, reading.by), _members(rows, column, default)))
+        parts.append(
+            Part(rows, keys_of(rows, column, reader.reading.by), _members(rows, column, default))
+        )
     return parts
 
 

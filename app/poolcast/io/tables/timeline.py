@@ -15,7 +15,7 @@ from poolcast.data.clock import Clock, Times
 from poolcast.data.index import Index
 from poolcast.data.inference import Dates, shared_calendar
 from poolcast.io.files.table import Table
-from poolcast.io.tables.index import written_steps
+from poolcast.io.tables.index import least_of, written_steps
 from poolcast.io.tables.keys import group
 from poolcast.io.tables.times import TimeColumns, read_all_times
 from poolcast.numerics.kernel import Ints
@@ -67,7 +67,8 @@ def place_in_time(
     first_step = 1 if written is None else min(int(step.min()), 1)
     origin = period - (step - first_step + 1)
     if issued is not None:
-        origin = _least_of(item, np.minimum(origin, period - calendar.steps(issued, moment)))
+        # One origin is one time, even if its steps skip periods.
+        origin = least_of(item, np.minimum(origin, period - calendar.steps(issued, moment)))
     if np.ptp(np.r_[origin, period, their_period]) > _MOST_PERIODS:
         found = "they lie too many periods apart"
         raise PoolcastError.of(
@@ -98,10 +99,3 @@ def _dates_of(issued: Ints, step: Ints, series: Ints, actuals: Dates, calendar: 
     place = known.searchsorted(series).clip(max=len(known) - 1)
     model = np.where(known[place] == series, actuals.moments[firsts[place]], actuals.moments[0])
     return calendar.advanced(model, step - calendar.steps(issued, model), like=actuals.moments)
-
-
-def _least_of(groups: Ints, values: Ints) -> Ints:
-    """One origin is one time, even if its steps skip periods."""
-    least = np.full(groups.max() + 1, np.iinfo(np.int64).max)
-    np.minimum.at(least, groups, values)
-    return least[groups]

@@ -36,8 +36,9 @@ LAYOUTS: list[Layout] = [
 
 
 def _nearest(header: Sequence[str]) -> str:
+    names = [name[:60].casefold() for name in header[:200]]
+
     def likeness(layout: Layout) -> float:
-        names = [name[:60].casefold() for name in header[:200]]
         best = [
             max((SequenceMatcher(None, own.casefold(), name).ratio() for name in names), default=0)
             for own in layout.example

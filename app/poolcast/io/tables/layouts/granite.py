@@ -1,19 +1,21 @@
 """Columns named for a target and a level, as Granite's and Darts' frames have them."""
 
 import re
-from collections import defaultdict
 
 import numpy as np
 import polars as pl
 
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import quote
+from poolcast.io.files.delimited import CELL_BYTES
 from poolcast.io.files.table import Table
 from poolcast.io.tables import headers
 from poolcast.io.tables.layouts.rows import (
     Layout,
     Rows,
     by_targets,
+    columns_by_target,
+    has_column,
     wide,
 )
 
@@ -22,10 +24,7 @@ _GRANITE = re.compile(r"(.+?)(?:_prediction)?_q(0?\.\d+)", re.IGNORECASE)
 
 def _read_granite(table: Table) -> list[Rows]:
     """Granite's frames: sales_q0.1, or sales_prediction_q0.1 with a list of steps in each cell."""
-    by_target: dict[str, list[tuple[float, str]]] = defaultdict(list)
-    for name in table.frame.columns:
-        if match := _GRANITE.fullmatch(name):
-            by_target[match[1]].append((float(match[2]), name))
+    by_target = columns_by_target(table, _GRANITE)
     quantiles = [name for by_level in by_target.values() for _, name in by_level]
     points = [table.find([name]) for each in by_target for name in (each, f"{each}_prediction")]
     table.frame = table.frame.drop(name for name in points if name)
@@ -48,7 +47,7 @@ def _unpack_steps(table: Table, columns: list[str]) -> None:
             found, fix = "the lists are empty or differ in length", "Give each level every step"
             raise table.refuse(Code.WRONG_LENGTH, found, fix, odd[0], cells.name)
     counts = lengths.to_numpy().astype(np.int64)
-    size = int(counts.sum()) * table.frame.width * 16
+    size = int(counts.sum()) * table.frame.width * CELL_BYTES
     table.reader.runtime.check("max_table_bytes", size, "the decoded table")
     row = np.repeat(np.arange(len(counts)), counts)
     step = pl.Series("step", np.arange(len(row)) - (counts.cumsum() - counts)[row] + 1)
@@ -60,8 +59,5 @@ def _unpack_steps(table: Table, columns: list[str]) -> None:
 
 
 GRANITE = Layout(
-    lambda header: any(map(_GRANITE.fullmatch, header)),
-    _read_granite,
-    "quantiles by target",
-    ("sales_q0.1", "sales_q0.9"),
+    has_column(_GRANITE), _read_granite, "quantiles by target", ("sales_q0.1", "sales_q0.9")
 )

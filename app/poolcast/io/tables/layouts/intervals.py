@@ -13,6 +13,8 @@ from poolcast.io.tables.cells import numbers
 from poolcast.io.tables.layouts.rows import (
     Layout,
     Rows,
+    columns_like,
+    has_column,
     interval_ends,
     wide,
 )
@@ -26,7 +28,7 @@ _PROPHET = ("yhat_lower", "yhat", "yhat_upper")
 
 def _ends(table: Table, pattern: re.Pattern[str]) -> list[tuple[float, str]]:
     by_level = []
-    for match in filter(None, map(pattern.fullmatch, table.frame.columns)):
+    for match in columns_like(table, pattern):
         low, high = interval_ends(Decimal(match["width"]) / 100)
         by_level.append((low if match["side"] in ("Lo", "lower") else high, match.string))
     return by_level
@@ -68,7 +70,7 @@ def _read_bigquery(table: Table) -> list[Rows]:
 
 
 def _read_prophet(table: Table) -> list[Rows]:
-    if (width := table.reader.interval_width) is None:
+    if (width := table.reader.reading.interval_width) is None:
         found = "Prophet's table does not say how much lies between yhat_lower and yhat_upper"
         fix = Words("Give the model's own, such as its default, {}", Option("interval_width", 0.8))
         raise table.refuse(Code.UNKNOWN_LAYOUT, found, fix)
@@ -79,18 +81,8 @@ def _read_prophet(table: Table) -> list[Rows]:
     return [rows]
 
 
-R_FORECAST = Layout(
-    lambda header: any(map(_R_END.fullmatch, header)),
-    _read_r,
-    "R forecast",
-    ("Point Forecast", "Lo 80", "Hi 80"),
-)
-FABLE = Layout(
-    lambda header: any(map(_FABLE_END.fullmatch, header)),
-    _read_fable,
-    "fable",
-    (".mean", "80%_lower", "80%_upper"),
-)
+R_FORECAST = Layout(has_column(_R_END), _read_r, "R forecast", ("Point Forecast", "Lo 80", "Hi 80"))
+FABLE = Layout(has_column(_FABLE_END), _read_fable, "fable", (".mean", "80%_lower", "80%_upper"))
 BIGQUERY = Layout(
     lambda header: set(_BIGQUERY) <= set(header), _read_bigquery, "BigQuery", _BIGQUERY
 )

@@ -54,8 +54,8 @@ def _value_column(table: Table, level: str, usual: str) -> tuple[str, list[str]]
         each for each in table.frame if fold(each.name) in headers.VALUE and each.name != level
     ]
     likely = [each.name for each in named if holds_numbers(each)]
-    if table.reader.value_column:
-        return table.require(table.reader.value_column), likely
+    if table.reader.reading.value_column:
+        return table.require(table.reader.reading.value_column), likely
     if len(likely) > 1 and fold(level) != "output_type_id":  # a hub's is always value
         found = f"any of {quote_all(likely)} could hold the quantiles"
         raise table.refuse(

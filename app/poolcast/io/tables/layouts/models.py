@@ -16,6 +16,8 @@ from poolcast.io.tables.cells import holds_numbers
 from poolcast.io.tables.layouts.rows import (
     Layout,
     Rows,
+    columns_like,
+    has_column,
     interval_ends,
     wide,
 )
@@ -29,7 +31,7 @@ ByModel = dict[str, list[tuple[float, str]]]
 def _read_intervals(table: Table) -> list[Rows]:
     """Model-lo-80 is p10, Model-hi-80 is p90, and Model is p50."""
     by_model: ByModel = defaultdict(list)
-    for match in filter(None, map(_INTERVAL.fullmatch, table.frame.columns)):
+    for match in columns_like(table, _INTERVAL):
         model, side, width = match.groups()
         low, high = interval_ends(Decimal(width) / 100)
         if low < high:
@@ -43,7 +45,7 @@ def _read_intervals(table: Table) -> list[Rows]:
 def _read_quantiles(table: Table) -> list[Rows]:
     """Model-q-0.1, Model-q-10 and Model_ql0.1 are p10."""
     by_model: ByModel = defaultdict(list)
-    for match in filter(None, map(_QUANTILE.fullmatch, table.frame.columns)):
+    for match in columns_like(table, _QUANTILE):
         level = Decimal(match[2])
         by_model[match[1]].append((float(level if level < 1 else level / 100), match.string))
     return _parts(table, by_model, _QUANTILE)
@@ -76,14 +78,11 @@ def _is_point(table: Table, column: pl.Series) -> bool:
 
 
 MODEL_INTERVALS = Layout(
-    lambda header: any(map(_INTERVAL.fullmatch, header)),
+    has_column(_INTERVAL),
     _read_intervals,
     "intervals by model",
     ("Model", "Model-lo-80", "Model-hi-80"),
 )
 MODEL_QUANTILES = Layout(
-    lambda header: any(map(_QUANTILE.fullmatch, header)),
-    _read_quantiles,
-    "quantiles by model",
-    ("Model-q-10", "Model-q-90"),
+    has_column(_QUANTILE), _read_quantiles, "quantiles by model", ("Model-q-10", "Model-q-90")
 )

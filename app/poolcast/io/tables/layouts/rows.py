@@ -1,5 +1,7 @@
 """What a layout is read into, and the steps that its readers share."""
 
+import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -42,6 +44,22 @@ class Layout(NamedTuple):
     name: str = "custom"
     example: tuple[str, ...] = ()
     """Columns by which it is known, to show to someone whose table nearly has them."""
+
+
+def has_column(pattern: re.Pattern[str]) -> Callable[[Sequence[str]], bool]:
+    return lambda header: any(map(pattern.fullmatch, header))
+
+
+def columns_like(table: Table, pattern: re.Pattern[str]) -> list[re.Match[str]]:
+    return list(filter(None, map(pattern.fullmatch, table.frame.columns)))
+
+
+def columns_by_target(table: Table, pattern: re.Pattern[str]) -> dict[str, list[tuple[float, str]]]:
+    """The pattern's groups are a target and a level."""
+    by_target = defaultdict(list)
+    for match in columns_like(table, pattern):
+        by_target[match[1]].append((float(match[2]), match.string))
+    return by_target
 
 
 def checked(table: Table, levels: Iterable[float]) -> list[float]:

@@ -14,6 +14,7 @@ from poolcast.io.tables.layouts.rows import (
     Layout,
     Rows,
     by_targets,
+    columns_like,
 )
 
 _SAMPLE = re.compile(r"(.+)_s\d+")
@@ -26,7 +27,7 @@ def _matches(header: Sequence[str]) -> bool:
 
 def _read(table: Table) -> list[Rows]:
     by_target = defaultdict(list)
-    for match in filter(None, map(_SAMPLE.fullmatch, table.frame.columns)):
+    for match in columns_like(table, _SAMPLE):
         by_target[match[1]].append(match.string)
     parts = {}
     for target, columns in by_target.items():
