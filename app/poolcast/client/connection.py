@@ -114,8 +114,7 @@ class Connection:
 
 
 def _type_of(response: httpx.Response) -> str:
-    kind: str = response.headers.get("content-type", "")
-    return kind.partition(";")[0].strip().lower()
+    return media.bare(response.headers.get("content-type", ""))
 
 
 def _may_pass(error: httpx.RequestError) -> bool:

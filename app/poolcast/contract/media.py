@@ -13,3 +13,8 @@ PNG = "image/png"
 FORM = "multipart/form-data"
 
 SUMMARY_HEADER = "x-poolcast-summary"
+
+
+def bare(content_type: str) -> str:
+    """Without its parameters."""
+    return content_type.partition(";")[0].strip().lower()

@@ -8,7 +8,7 @@ from python_multipart.multipart import parse_options_header
 
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
-from poolcast.contract.media import JSON
+from poolcast.contract.media import JSON, bare
 
 _TEXT_TO_PYTHON_ALONE = ("idna", "punycode", "raw-unicode-escape", "unicode-escape")
 
@@ -25,7 +25,7 @@ def negotiate(
     content_type: str, accept: str, takes: tuple[str, ...], gives: tuple[str, ...]
 ) -> Formats:
     """The answer has the type that was sent, unless Accept prefers another."""
-    sent = _bare(content_type)
+    sent = bare(content_type)
     if sent not in takes:
         found = f"got {quote(sent)}" if sent else "there is none"
         fix = f"Send {' or '.join(takes)}; with curl, add -H 'Content-Type: {takes[0]}'"
@@ -41,7 +41,7 @@ def negotiate(
 
 def charset_of(content_type: str) -> str | None:
     """The codec that a text's type names, unless that is UTF-8 or a part of it."""
-    kind, written = _bare(content_type), parse_options_header(content_type)[1].get(b"charset")
+    kind, written = bare(content_type), parse_options_header(content_type)[1].get(b"charset")
     if not written or not (kind == JSON or kind.startswith("text/")):
         return None
     name = written.decode("latin-1")
@@ -58,16 +58,12 @@ def charset_of(content_type: str) -> str | None:
     return None if codec in ("utf-8", "ascii") else codec
 
 
-def _bare(content_type: str) -> str:
-    return content_type.partition(";")[0].strip().lower()
-
-
 def _preference(offer: str, ranges: list[str]) -> tuple[float, int, int]:
     """The most specific range that matches decides, so ``q=0`` excludes a type beside ``*/*``.
 
     Returns its quality and then, for ties, how specific it is and how early it stands.
     """
-    names = list(map(_bare, ranges))
+    names = list(map(bare, ranges))
     for wildcards, pattern in enumerate((offer, offer.partition("/")[0] + "/*", "*/*")):
         if pattern in names:
             place = names.index(pattern)

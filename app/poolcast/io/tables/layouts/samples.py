@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from poolcast.contract.errors import quote
+from poolcast.contract.levels import DECILES
 from poolcast.io.files.table import Table
 from poolcast.io.tables.cells import numbers
 from poolcast.io.tables.layouts.rows import (
@@ -18,7 +19,6 @@ from poolcast.io.tables.layouts.rows import (
 )
 
 _SAMPLE = re.compile(r"(.+)_s\d+")
-_DECILES = [digit / 10 for digit in range(1, 10)]
 
 
 def _matches(header: Sequence[str]) -> bool:
@@ -33,8 +33,10 @@ def _read(table: Table) -> list[Rows]:
     for target, columns in by_target.items():
         table.note(f"{len(columns):,} samples of {quote(target)} were turned into p10 to p90")
         with np.errstate(invalid="ignore"):  # a blank or infinite sample leaves NaN, as it should
-            deciles = np.quantile(numbers(table, columns).to_numpy(), _DECILES, axis=1)
-        parts[target] = Rows(table, _DECILES, pl.DataFrame(deciles, orient="col"), set(columns))
+            deciles = np.quantile(numbers(table, columns).to_numpy(), DECILES, axis=1)
+        parts[target] = Rows(
+            table, list(DECILES), pl.DataFrame(deciles, orient="col"), set(columns)
+        )
     return by_targets(parts)
 
 
