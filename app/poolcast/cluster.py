@@ -33,12 +33,14 @@ from poolcast.io.files.table import Reader, Source
 from poolcast.io.tables import panel
 from poolcast.io.tables.index import Items, read_index
 from poolcast.io.tables.keys import group
+from poolcast.io.tables.levels import target_column
+from poolcast.io.tables.parts import FileRead, Part, default_members, read_file, usable_parts
 from poolcast.numerics.kernel import Ints
 from poolcast.pipelines.tables import Policies, Written, combine_keyed, order_keyed, order_listed
 
 Paths = Sequence[str | Path]
 Work = Callable[..., Written]  # takes a bucket's forecasts, the plan, a runtime and a tally
-Parts = tuple[list[panel.Part], Ints]  # a file's parts, and their telling rows
+Read = Callable[[], tuple[FileRead, Tally]]
 _BUCKET_VALUES = 2**23
 
 
@@ -108,6 +110,11 @@ def _connect(scheduler: str) -> Iterator[Any]:
     with client:
         if not client.nthreads():
             raise refuse("it has no workers", "Start some with dask worker")
+        try:  # a task that cannot be unpickled would only be cancelled, with no reason
+            client.run_on_scheduler(exec, "import poolcast.cluster")
+            client.run(exec, "import poolcast.cluster")
+        except ImportError as error:
+            raise refuse(str(error), "Install poolcast on the scheduler and every worker") from None
         try:
             yield client
         except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
@@ -119,31 +126,34 @@ class _DataSet:
         self._submit, self._tally = partial(client.submit, pure=False), tally
         self._threads = sum(client.nthreads().values())
         files = [each for path in paths for each in files_in(Path(path), tally)]
-        defaults = panel.default_members([Source(str(file), file) for file, _ in files])
+        defaults = default_members([Source(str(file), file) for file, _ in files])
         loads = [partial(load, *each, Path.cwd()) for each in files]
-        self._reads = [partial(_read, *each, options) for each in zip(loads, defaults, strict=True)]
-        surveys = [each.result() for each in [self._submit(_survey, read) for read in self._reads]]
-        reader = Reader(tally=tally, reading=options.reading)
-        for part in (parts := [part for survey in surveys for part in survey]):
-            if part.rows.table.reader is not reader:
-                tally.merge(part.rows.table.reader.tally)
+        reads = [partial(_read, *each, options) for each in zip(loads, defaults, strict=True)]
+        reader, surveys = Reader(tally=tally, reading=options.reading), []
+        for future in [self._submit(_survey, read) for read in reads]:
+            survey, noted = future.result()
+            tally.merge(noted)
+            for part in survey.parts:
                 part.rows.table.reader = reader
-        self._parts_in = list(map(len, surveys))
-        self.outline = panel.outline_of(parts, options, reader)
-        self._answer = partial(_answer, options, self.outline.names, self.outline.levels)
+            surveys.append(survey)
+        pairs = zip(reads, surveys, strict=True)
+        self._reads = [(read, len(survey.parts)) for read, survey in pairs if survey.parts]
+        self.outline = panel.outline_of(*usable_parts(surveys), options, reader)
+        self._answer = partial(_answer, options, self.outline.shape)
 
     def cuts(self, count: int, steps: int) -> list[slice]:
-        most = _BUCKET_VALUES // (steps * len(self.outline.names) * len(self.outline.levels))
+        names, levels, _ = self.outline.shape
+        most = _BUCKET_VALUES // (steps * len(names) * len(levels))
         size = max(min(most, -(-count // (2 * self._threads))), 1)
         return [slice(start, start + size) for start in range(0, max(count, 1), size)]
 
     def run(self, buckets: Sequence[Bucket]) -> pl.DataFrame:
-        keys, names, slots = self.outline.keys, self.outline.names, self.outline.slots
+        keys, names, slots = self.outline.keys, self.outline.shape.names, self.outline.slots
         homes = np.full((keys.frame.height, 2), -1)  # each forecast's bucket, and its place there
         for bucket, (rows, _, _) in enumerate(buckets):
             homes[rows, 0], homes[rows, 1] = bucket, np.arange(len(rows))
         by_part, pieces = (homes[each // len(names)] for each in slots), defaultdict(list)
-        for read, size in zip(self._reads, self._parts_in, strict=True):
+        for read, size in self._reads:
             own = np.stack(list(islice(by_part, size)))
             split = self._submit(partial(_split, read, own, names))
             for bucket in np.setdiff1d(own[..., 0], -1).tolist():
@@ -158,20 +168,30 @@ class _DataSet:
         return pl.concat([frame for frame, _ in answers], how="vertical_relaxed")
 
 
-def _read(source: Callable[[], Source], member: str, options: Resolved) -> Parts:
-    parts = panel.read_parts(source(), member, Reader(reading=options.reading))
-    return parts, np.unique(np.concatenate([part.telling() for part in parts]))
+def _read(source: Callable[[], Source], member: str, options: Resolved) -> tuple[FileRead, Tally]:
+    reader = Reader(reading=options.reading)
+    return read_file(source(), member, reader), reader.tally
 
 
-def _survey(read: Callable[[], Parts]) -> list[panel.Part]:
-    parts, telling = read()
-    table = parts[0].rows.table
-    table = replace(table, frame=pl.DataFrame(), lines=table.places().gather(telling))
-    return [part.outlined(telling, table) for part in parts]
+def _telling(parts: list[Part]) -> Ints:
+    return np.unique(np.concatenate([part.telling() for part in parts]))
 
 
-def _split(read: Callable[[], Parts], homes: Ints, names: tuple[str, ...]) -> dict[int, list[Any]]:
-    (parts, telling), pieces = read(), defaultdict(list)
+def _survey(read: Read) -> tuple[FileRead, Tally]:
+    """A file's telling rows, without their quantiles."""
+    file, tally = read()
+    if not file.parts:
+        return file, tally
+    telling, rows = _telling(file.parts), file.parts[0].rows
+    target = target_column(rows)
+    frame = rows.table.frame.select(target)[telling] if target else pl.DataFrame()
+    table = replace(rows.table, frame=frame, lines=rows.table.places().gather(telling))
+    return file._replace(parts=[part.outlined(telling, table) for part in file.parts]), tally
+
+
+def _split(read: Read, homes: Ints, names: tuple[str, ...]) -> dict[int, list[Any]]:
+    parts, pieces = read()[0].parts, defaultdict(list)
+    telling = _telling(parts)
     for part, own in zip(parts, homes, strict=True):
         key_of, firsts = group(part.keys)
         bucket_of, place = own[np.searchsorted(telling, firsts)][key_of].T
@@ -184,14 +204,13 @@ def _split(read: Callable[[], Parts], homes: Ints, names: tuple[str, ...]) -> di
 
 def _answer(
     options: Resolved,
-    names: tuple[str, ...],
-    levels: list[float],
+    shape: panel.Shape,
     work: Work,
     index: Index,
     count: int,
     *pieces: list[Any],
 ) -> tuple[pl.DataFrame, Tally]:
     rows, slots = ([each[i] for piece in pieces for each in piece] for i in (0, 1))
-    forecasts, tally = replace(panel.fill(rows, slots, names, levels, count), index=index), Tally()
-    plan = Plan(options.changed(levels=levels))
+    forecasts, tally = replace(panel.fill(rows, slots, shape, count), index=index), Tally()
+    plan = Plan(options.changed(levels=shape.levels))
     return work(forecasts, plan, Runtime(threads=1), tally).table, tally

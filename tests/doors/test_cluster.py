@@ -1,5 +1,7 @@
 """A run on a cluster must give the rows and the summary of a local run."""
 
+import shutil
+import subprocess
 import sys
 from datetime import date, timedelta
 
@@ -17,7 +19,7 @@ from poolcast.contract.runtime import Runtime
 from poolcast.io.files.folders import folder_sources
 from poolcast.io.files.table import Source
 from poolcast.pipelines.tables import combine_tables, order_tables
-from tests.support import LABELS, METHODS, TWO_CAMPS, free_port, plain_table, run
+from tests.support import DATA, LABELS, METHODS, TWO_CAMPS, free_port, plain_table, run
 
 dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
@@ -196,3 +198,32 @@ def test_the_command_line_takes_a_scheduler_and_a_folder(scheduler, tmp_path):
     local = run("combine", tmp_path / "set")
     assert run("combine", tmp_path / "set", "--scheduler", scheduler).stdout == local.stdout
     assert local.stdout.count("\n") > 2
+
+
+def test_files_that_are_skipped_or_failed(scheduler, tmp_path):
+    for name in ("hub_quantiles.csv", "hub_pmf_only.csv"):
+        shutil.copy(DATA / "cases" / name, tmp_path)
+    (tmp_path / "C.json").write_text('{"success": false, "message": "out of memory"}')
+    paths = sorted(tmp_path.iterdir())
+    found, _ = same_as_local(scheduler, paths, combining(on_invalid="exclude", min_members=1))
+    assert set(found["excluded"]) == {"C:failed"}
+
+
+def test_targets_on_different_levels_are_refused(scheduler):
+    path = DATA / "cases" / "levels_differ_by_target.csv"
+    with pytest.raises(PoolcastError, match="the targets' levels"):
+        combine_on_cluster([path], scheduler, combining(), Tally())
+
+
+def test_a_cluster_without_poolcast_is_named_as_the_cause(tmp_path):
+    (tmp_path / "poolcast.py").write_text("raise ImportError('No module named poolcast')")
+    settings = LOOPBACK | {"n_workers": 1, "processes": False, "protocol": "tcp"}
+    start = f"import distributed; c = distributed.LocalCluster(**{settings}); "
+    start += "print(c.scheduler_address, flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", start], cwd=tmp_path, **pipes) as cluster:
+        address = cluster.stdout.readline().strip()
+        result = run("combine", DATA / "cases" / "four_days.csv", "--scheduler", address)
+        cluster.kill()
+    assert result.exit_code == 2
+    assert "Install poolcast on the scheduler" in result.stderr

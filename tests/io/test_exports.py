@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from poolcast import Client, PoolcastError, combine_table, evaluate, order_table
+from poolcast import Client, PoolcastError, PoolcastNote, combine_table, evaluate, order_table
 from tests.support import DATA, quantiles_in, run, table_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::poolcast.PoolcastNote")
@@ -253,3 +253,44 @@ def test_sktime_quantiles_as_a_frame_and_as_parquet(tmp_path):
     for given in (table, tmp_path / "a.parquet"):
         orders = order_table({"A": given, "B": given}, review_period=4)
         assert list(orders["order_quantity"]) == [454]
+
+
+def test_a_run_that_assumed_something_first_says_how_it_read():
+    path = CASES / "cv_whole_y.csv"
+    described = [line.strip() for line in run("inspect", path).stdout.splitlines()]
+    said = [line.strip() for line in run("combine", path).stderr.splitlines()]
+    assert said[1 : 1 + len(described)] == described
+    assert "note" not in run("combine", CASES / "four_days.csv").stderr
+
+
+@pytest.mark.parametrize("name", ["r_forecast_quarters", "r_forecast_numbered"])
+def test_the_periods_that_r_writes_are_steps(name):
+    path = DATA / "exports" / f"{name}.csv"
+    orders = order_table(path, review_period=3, service_level=0.5, min_members=1)
+    medians = pl.read_csv(path)["Point.Forecast"].sum()  # of normals, whose medians add up
+    assert orders["target"].to_list() == [pytest.approx(medians, rel=1e-3)]
+
+
+def test_fable_as_it_writes_two_models():
+    path = DATA / "exports" / "fable_hilo.csv"
+    means = pl.read_csv(path).group_by("index", maintain_order=True).agg(pl.mean(".mean"))
+    assert_allclose(combine_table(path, **MEAN)["p50"], means[".mean"])
+
+
+@pytest.mark.parametrize(
+    ("key", "written"),
+    [
+        (pd.Period("2026-02", "M"), "2026-02-01T00:00:00"),
+        (uuid.UUID(int=7), str(uuid.UUID(int=7))),
+    ],
+)
+def test_keys_that_pandas_stores_as_extension_types(key, written, tmp_path):
+    table = pd.DataFrame({"key": [key] * 2, "member": ["A", "B"], "p10": 1, "p90": 3})
+    table.to_parquet(path := tmp_path / "keys.parquet")
+    assert table_of(run("combine", path))["key"][0].startswith(written)
+
+
+def test_levels_0_and_1_are_left_out_of_a_long_table():
+    table = pl.DataFrame({"level": [0.0, 0.25, 0.75, 1.0], "value": [0, 4, 6, 10]})
+    with pytest.warns(PoolcastNote, match="skipped 2 rows at levels"):
+        assert combine_table(table, **MEAN).select("p25", "p75").rows() == [(4, 6)]

@@ -245,3 +245,8 @@ def test_a_stray_cell_far_to_the_right_takes_no_memory(tmp_path):
     height, (_, peak) = combine_table(path).height, tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert (height, peak < 10e6) == (500, True)
+
+
+def test_a_failed_first_weight_is_not_taken_for_a_header(tmp_path):
+    (weights := tmp_path / "weights.csv").write_text("A,#N/A\nB,1\n")
+    assert "line 1" in run("combine", FOUR_DAYS, "--weights", weights).stderr

@@ -76,7 +76,7 @@ def test_rows_up_to_the_origin_are_history():
     rows = table([1, 2, 3, 4], origin=[2, 2, 2, 9])
     assert order_table(rows)["error"][1].startswith("too_few_steps")
     report = evaluate(rows, pl.DataFrame({"date": range(9), "actual": 10}))
-    assert (report.counts["scored"], "skipped 3" in report.notes[0]) == (1, True)
+    assert (report.counts["scored"], "skipped 3" in report.notes[1]) == (1, True)
 
 
 def test_weeks_are_not_scored_against_days():

@@ -1,6 +1,7 @@
 """Counts of what happened to a batch, for its summary and for metrics."""
 
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
@@ -24,18 +25,23 @@ class Tally:
         self._examples: dict[str, PoolcastError] = {}
         self._notes: dict[str, Text] = {}
         self.reviews: int | None = None
+        self.preface: Callable[[], Text] | None = None
+        """How the input was read. It leads the notes if anything about the input was assumed."""
+        self._input_assumed = False
 
     def add(self, statuses: Codes, kinds: Codes, failed: Flags) -> None:
         """Count the forecasts that did not fail. Those that did are counted by ``refuse``."""
         _count(statuses, kinds, failed, self._counts)
 
-    def note(self, text: Text) -> None:
+    def note(self, text: Text, *, of_input: bool = False) -> None:
         """Record something that was skipped or assumed."""
+        self._input_assumed |= of_input
         if len(self._notes) < _MOST_NOTES:
             self._notes[spell(text)] = text
 
     def notes(self, spelling: Spelling = as_field) -> list[str]:
-        return [spell(text, spelling) for text in self._notes.values()]
+        lead = [self.preface()] if self.preface and self._input_assumed else []
+        return [spell(text, spelling) for text in (*lead, *self._notes.values())]
 
     def refuse(self, error: PoolcastError, times: int = 1) -> None:
         self.errors[error.code] += times
@@ -52,7 +58,7 @@ class Tally:
         self.errors.update(later.errors)
         self._examples = later._examples | self._examples
         for text in later._notes.values():
-            self.note(text)
+            self.note(text, of_input=later._input_assumed)
         if later.reviews is not None:
             self.reviews = (self.reviews or 0) + later.reviews
 

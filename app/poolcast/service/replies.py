@@ -57,6 +57,7 @@ def _summary_header(tally: Tally) -> str:
     while len(header := json.dumps(summary)) > _LONGEST_HEADER:  # ASCII, so it stays one header
         if not notes:
             summary["commonest_error"] = None
-        notes = notes[:-1]
+        # The description of the input goes first, as it takes many lines and warns of nothing.
+        notes = notes[1:] if notes and "\n" in notes[0] else notes[:-1]
         summary["notes"] = [*notes, "more notes are in the JSON form of this answer"]
     return header

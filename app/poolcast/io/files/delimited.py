@@ -134,8 +134,11 @@ def _row_labels(column: pl.Series, header: list[str]) -> str | None:
         return None
     texts, taken = column.cast(pl.String), {name.casefold() for name in header}
     if texts.str.contains(r"^\d+$").all():
-        return None
-    is_dated = texts.str.contains(r"^\d{4}-\d\d|^[A-Z][a-z]{2} \d{4}$").all()
+        # R's forecast package numbers the periods of a series that has no calendar.
+        return (
+            "date" if taken & {"point forecast", "point.forecast"} and "date" not in taken else None
+        )
+    is_dated = texts.str.contains(r"^\d{4}(-\d\d| ?Q[1-4]$)|^[A-Z][a-z]{2} \d{4}$").all()
     name = "date" if is_dated else "row_name"
     return None if name in taken else name
 

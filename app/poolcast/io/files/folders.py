@@ -40,7 +40,8 @@ def files_in(path: Path, tally: Tally) -> Iterator[tuple[Path, dict[str, str]]]:
         else:
             skipped["not named as a table"].append(str(name))
     for reason, names in skipped.items():
-        tally.note(f"{quote(path)}: skipped {len(names):,} file(s), {reason}: {quote_all(names)}")
+        note = f"{quote(path)}: skipped {len(names):,} file(s), {reason}: {quote_all(names)}"
+        tally.note(note, of_input=True)
     if not files:
         fix = f"Check the path; files are read if they end in {', '.join(_TABLES)}"
         raise PoolcastError.of(Code.EMPTY_TABLE, quote(path), "it holds no tables", fix)

@@ -15,6 +15,7 @@ from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.runtime import Runtime
 from poolcast.io.files.delimited import name_columns, read_delimited
+from poolcast.io.files.extensions import without_extension
 from poolcast.io.files.table import Expected, Reader, Source, Table
 from poolcast.io.files.unpacking import check_unpacked
 from poolcast.io.files.workbook import read_workbook
@@ -95,14 +96,15 @@ def _gunzipped(data: bytes, runtime: Runtime) -> bytes:
 
 def _typed(name: str, frame: pl.DataFrame, reader: Reader) -> Table:
     table = Table(name, frame, reader)
-    table.frame = name_columns(table, frame.get_columns(), [c.strip() for c in frame.columns])
+    columns = list(map(without_extension, frame))
+    table.frame = name_columns(table, columns, [name.strip() for name in frame.columns])
     return table
 
 
 def _read_parquet(content: Path | bytes | bytearray, runtime: Runtime) -> pl.DataFrame:
     if isinstance(content, Path):
         schema = base64.b64decode(pl.read_parquet_metadata(content).get("ARROW:schema", ""))
-        if not re.search(ODD_OFFSET.encode(), schema):
+        if not re.search(ODD_OFFSET.encode() + b"|arrow.uuid", schema):
             return pl.read_parquet(content, glob=False, hive_partitioning=False)
         content = content.read_bytes()
     import pyarrow as pa
@@ -175,6 +177,9 @@ def from_arrow(table: Any) -> pl.DataFrame:
             table = table.set_column(
                 i, field.name, pc.replace_substring_regex(written, r"\.0+([+-])", r"\1")
             )
+        elif field.type == pa.uuid():  # which Polars would take for mere bytes
+            texts = [each and str(each) for each in table.column(i).to_pylist()]
+            table = table.set_column(i, field.name, pa.array(texts, pa.string()))
     return pl.DataFrame(table)
 
 

@@ -80,7 +80,7 @@ class Table:
         )
 
     def note(self, text: Text) -> None:
-        self.reader.tally.note(Words("{}: {}", quote(self.name), text))
+        self.reader.tally.note(Words("{}: {}", quote(self.name), text), of_input=True)
 
     def refuse(
         self, code: Code, found: Text, fix: Text, row: int | None = None, column: str | None = None

@@ -1,7 +1,7 @@
 """What the libraries that make forecasts call their columns."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 MEMBER = ("member", "model_id", "model", "model_name", "forecaster", ".model")
@@ -46,6 +46,7 @@ OBSERVED = (
 COSTS = ("seconds", "memory_mb")
 
 _LEVEL = re.compile(r"(p|q|quantile)?[\s_-]?(\d{0,3}[.,]?\d{1,20})\s?(%)?")
+_EXTREME = re.compile(r"[pq]?0([.,]0+)?|1|q?1[.,]0+|[pq]100|(0|100) ?%", re.IGNORECASE)
 _DIGITS_ONLY = re.compile(r"(?:p|q|quantile)[\s_-]?(\d{1,3})")
 
 
@@ -76,6 +77,12 @@ def levels_in(texts: Iterable[str]) -> dict[str, float]:
     if max(long.values(), default=0) > 100:
         levels |= {text: number / 1000 for text, number in long.items()}
     return {text: level for text, level in levels.items() if level is not None}
+
+
+def extremes_in(texts: Sequence[str]) -> list[str]:
+    """The texts that name level 0 or 1. Among thousandths, q100 is p10."""
+    levels = levels_in(texts)
+    return [text for text in texts if _EXTREME.fullmatch(text) and levels.get(text) != 0.1]
 
 
 def doubtful_level(texts: Iterable[str]) -> str | None:

@@ -52,12 +52,18 @@ def common_levels(
     return every
 
 
+def target_column(part: Rows) -> str | None:
+    """The column that names a hub's targets."""
+    column = part.table.find(["target"])
+    is_named = column and part.table.frame[column].dtype == pl.String
+    return column if is_named and part.level_of is not None else None
+
+
 def require_one_grid(parts: Sequence[Rows]) -> None:
     """A hub's targets may each have levels of their own, and one run has one set."""
     grids: dict[object, set[float]] = defaultdict(set)
     for part in parts:
-        column = part.table.find(["target"])
-        if column and part.level_of is not None and part.table.frame[column].dtype == pl.String:
+        if column := target_column(part):
             pairs = pl.DataFrame({"target": part.table.frame[column], "level": part.level_of})
             for target, level in pairs.unique(maintain_order=True).iter_rows():
                 grids[target].add(part.levels[level])

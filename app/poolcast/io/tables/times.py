@@ -114,7 +114,10 @@ def _parsed(table: Table, name: str, written: pl.Series) -> pl.DataFrame:
 
 def _readings(parts: pl.DataFrame) -> list[pl.Series]:
     """Year-first dates are always plain. The others must all be written one way."""
-    day = pl.col("day").str.replace_all(r"[/., ]+", "-").str.replace(r"^(\d{4}-\d\d?)$", "$1-01")
+    day = pl.col("day").str.replace_all(r"[/., ]+", "-")
+    for quarter, month in enumerate((1, 4, 7, 10), start=1):
+        day = day.str.replace(rf"^(\d{{4}})-?Q{quarter}$", f"$1-{month}")
+    day = day.str.replace(r"^(\d{4}-\d\d?)$", "$1-01")
     day = day.str.replace(r"^([A-Za-z]+-\d{4})$", "1-$1")  # R writes a month as Jan 2026
     day = day.str.replace(r"^(\d{4})-([A-Za-z]+)$", "1-$2-$1")  # and fable as 2026 Jan
     day = pl.when(day.str.contains(r"\d{4}")).then(day)  # a two-digit year is anyone's guess

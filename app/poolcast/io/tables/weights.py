@@ -1,5 +1,6 @@
 """Weights from a file of two columns."""
 
+import re
 from collections.abc import Sequence
 
 import polars as pl
@@ -9,6 +10,8 @@ from poolcast.contract.errors import quote
 from poolcast.io.files.formats import read_table
 from poolcast.io.files.table import Expected, Reader, Source, Table
 from poolcast.io.tables.cells import as_text, ids, numbers
+
+_WEIGHT_CELL = re.compile(r"[-+.,]*\d|#|(nan?|n/a|null|inf)$", re.IGNORECASE)
 
 
 def _has_two_cells(header: Sequence[str]) -> bool:
@@ -24,7 +27,7 @@ def read_weights(source: Source, reader: Reader) -> dict[str, float]:
     name, weight = table.frame.columns
     if table.find(["weight", "weights"]) == name:
         name, weight = weight, name
-    if weight.lstrip("+-.,")[:1].isdigit():  # no header: that line was the first weight
+    if _WEIGHT_CELL.match(weight):  # no header: that line was the first weight
         _restore_first_row(table)
     weights: dict[str, float] = {}
     pairs = zip(as_text(ids(table, name)), numbers(table, [weight]).to_series(), strict=True)

@@ -35,9 +35,7 @@ def _read_long(table: Table) -> list[Rows]:
         spent.add(kind)
         _keep_hubverse_quantiles(table, kind)
     _skip_observations(table, level, value)
-    written = table.frame[level].cast(pl.String).fill_null("")
-    texts = written.unique(maintain_order=True)
-    table.reader.runtime.check("max_levels", len(texts) // 10, "levels")  # ten spellings of each
+    written, texts = _written_levels(table, level)
     named = levels_named(table, texts.to_list())
     if unread := [text for text in texts if text not in named]:
         row = (written == unread[0]).arg_true()[0]
@@ -46,6 +44,20 @@ def _read_long(table: Table) -> list[Rows]:
     levels, index = np.unique(checked(table, named.values()), return_inverse=True)
     level_of = index[written.cast(pl.Enum(texts)).to_physical().to_numpy()]
     return [Rows(table, levels.tolist(), numbers(table, [value]), spent, level_of)]
+
+
+def _written_levels(table: Table, level: str) -> tuple[pl.Series, pl.Series]:
+    """Each row's level as text, and the distinct texts. Rows at levels 0 and 1 are left out."""
+    written = table.frame[level].cast(pl.String).fill_null("")
+    texts = written.unique(maintain_order=True)
+    table.reader.runtime.check("max_levels", len(texts) // 10, "levels")  # ten spellings of each
+    extremes = headers.extremes_in(texts.to_list())
+    if 0 < len(extremes) < len(texts):
+        inside = ~written.is_in(extremes)
+        table.note(f"skipped {(~inside).sum():,} rows at levels {quote_all(extremes)}")
+        table.keep(inside)
+        written, texts = written.filter(inside), texts.filter(~texts.is_in(extremes))
+    return written, texts
 
 
 def _value_column(table: Table, level: str, usual: str) -> tuple[str, list[str]]:

@@ -5,7 +5,7 @@ import re
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import quote_all
 from poolcast.io.files.table import Table
-from poolcast.io.tables.headers import levels_in
+from poolcast.io.tables.headers import extremes_in, levels_in
 from poolcast.io.tables.layouts.rows import (
     Layout,
     Rows,
@@ -13,7 +13,6 @@ from poolcast.io.tables.layouts.rows import (
     wide,
 )
 
-_EXTREME = re.compile(r"[pq]?0([.,]0+)?|1|q?1[.,]0+|[pq]100|(0|100) ?%", re.IGNORECASE)
 _OUR_REPORT = re.compile(
     "extrapolated|n_members|members|excluded|repaired|clipped|degraded|recipe|calibration|error"
     "|disagreement_(flag|kind|score)"
@@ -23,8 +22,7 @@ _OUR_REPORT = re.compile(
 def _read(table: Table) -> list[Rows]:
     columns = table.frame.columns
     levels = levels_named(table, columns)
-    # Among thousandths, q100 is p10.
-    extremes = [name for name in columns if _EXTREME.fullmatch(name) and levels.get(name) != 0.1]
+    extremes = extremes_in(columns)
     if extremes:
         table.note(f"columns {quote_all(extremes)} were not used: levels lie inside (0, 1)")
     found = [(level, name) for name, level in levels.items() if name not in extremes]
