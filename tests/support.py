@@ -209,5 +209,14 @@ def normal(mean, sd):
     return np.asarray(mean)[..., None] + np.asarray(sd)[..., None] * ndtri(DECILES)
 
 
+def holds(whole, part):
+    """Whether every field of ``part`` is in ``whole``, at any depth."""
+    if isinstance(part, dict):
+        return all(name in whole and holds(whole[name], each) for name, each in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part))
+    return whole == part
+
+
 def by_name(report):
     return {each.name: each for each in report.forecasters}

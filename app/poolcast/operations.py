@@ -50,9 +50,8 @@ def order(
 ) -> Ordered:
     """Each item has its policy, or the reason that it has none."""
     if forecasts.index.item is None:  # each forecast is an item of one step
-        forecasts = replace(
-            forecasts, index=Index.of_items(len(forecasts), 1, forecasts.index.group)
-        )
+        own, index = forecasts.index, Index.of_items(len(forecasts), 1)
+        forecasts = replace(forecasts, index=replace(index, group=own.group, series=own.series))
     lots, refused = arrange(forecasts.index, policies)
     members = len(forecasts.names)
     work = sum(len(lot.items) * totalling(members, lot.rows.shape[1], plan).work for lot in lots)

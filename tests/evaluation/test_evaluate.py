@@ -120,9 +120,10 @@ def test_participation_tells_what_a_member_adds_and_costs():
     )
 
 
-def test_stockouts_and_missing_actuals_are_counted_and_not_scored():
-    actuals = PAST[1].with_columns(stockout=pl.col("date") == 1).remove(date=2)
-    report = evaluate(PAST[0], actuals)
+def test_missing_actuals_and_stockouts_without_a_sale_are_counted_and_not_scored():
+    closed = pl.col("date") == 1
+    actuals = PAST[1].with_columns(stockout=closed, actual=pl.col("actual") * ~closed)
+    report = evaluate(PAST[0], actuals.remove(date=2))
     assert [report.counts[name] for name in ("scored", "stockout", "no_actual")] == [456, 12, 12]
     assert by_name(report)["A"].mae == pytest.approx(np.abs(ACTUALS - MEAN)[:, 2:].mean())
 

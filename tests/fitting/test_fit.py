@@ -7,8 +7,8 @@ from scipy.optimize import linprog
 
 from poolcast import PoolcastError, combine, combine_table, evaluate, fit, order, order_table
 from poolcast.evaluation.history import History
-from poolcast.fitting.selection import folds
-from poolcast.fitting.weights import best_weights
+from poolcast.fitting.validation import splits
+from poolcast.fitting.weights import Sample, best_weights
 from tests.support import DECILES, by_name, history, normal, shared
 
 ALONE = {"min_members": 1}
@@ -28,9 +28,10 @@ def test_weights_equal_the_linear_programme():
     optimum = linprog(
         np.r_[0, 0, 0, levels, 1 - levels], A_eq=equations, b_eq=np.r_[np.repeat(actual, 9), 1]
     )
-    assert_allclose(
-        best_weights(values.transpose(1, 2, 0).copy(), actual, DECILES), optimum.x[:3], atol=2e-3
-    )
+    # Counting each forecast a thousand times leaves the pull toward equal weights no say.
+    sample = Sample(values, np.ones((150, 3)), actual, np.full(150, 1e3), np.zeros(150, int))
+    found = np.exp(best_weights(sample, DECILES, np.zeros(1), np.empty((0, 9))).own)
+    assert_allclose(found / found.sum(), optimum.x[:3], atol=2e-3)
 
 
 def good_and_bad(series, origins):
@@ -39,12 +40,9 @@ def good_and_bad(series, origins):
 
 
 def test_a_bad_member_loses_weight_unless_history_is_thin():
-    rich, thin = fit(*good_and_bad(30, 20)), fit(*good_and_bad(1, 4), weighting="overall")
-    assert rich.validation.tried[0].mwql < 0.8 * next(
-        t.mwql for t in rich.validation.tried if t.name == "linear_pool"
-    )
-    assert fit(*good_and_bad(30, 20), weighting="overall").weights["A"] > 0.95
-    assert 0.5 < thin.weights["A"] < 0.6
+    rich, thin = fit(*good_and_bad(30, 20)), fit(*good_and_bad(1, 1))
+    assert rich.weights["A"] > 0.95
+    assert 0.5 < thin.weights["A"] < 0.8
 
 
 def test_weights_per_level_follow_whoever_is_right_at_that_level():
@@ -80,7 +78,7 @@ def test_too_few_points_are_refused_or_left_uncalibrated():
         fit(*past, calibration="additive", **ALONE)
     recipe = fit(*past, **ALONE)
     assert recipe.calibration is None
-    assert "not calibrated" in recipe.notes[0]
+    assert "left alone: 5 forecasts have an actual" in " ".join(recipe.summary)
 
 
 def test_each_step_is_calibrated_on_its_own_errors():
@@ -165,9 +163,9 @@ def test_validation_never_learns_from_after_its_origin():
     forecasts, actuals = history(np.ones((5, 60, 2, 9)), np.ones((5, 30)), horizon=6, stride=2)
     read = read_history([Source("f", forecasts)], Source("a", actuals), resolve(FIT, {}), Reader())
     past = History.of(*read[:2], read[2].pooling.levels)
-    splits = list(folds(past, None))
-    assert len(splits) == 4
-    assert all(past.period[known].max() <= past.origin[judged].min() for known, judged in splits)
+    folds = list(splits(past, None))
+    assert len(folds) == 4
+    assert all(past.period[known].max() <= past.origin[judged].min() for known, judged in folds)
 
 
 def test_a_recipe_is_not_scored_on_its_own_dates_unless_asked():

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import ndtri
 
 from poolcast import Client, PoolcastError, Recipe, combine, fit, order
-from tests.support import DATA, ROOT, history, normal, run, serving, table_of
+from tests.support import DATA, ROOT, history, holds, normal, run, serving, table_of
 
 SAMPLE = DATA / "recipe_v1.json"
 STORED = json.loads(SAMPLE.read_text())
@@ -27,7 +27,7 @@ def test_version_1_keeps_its_results():
     assert combined(recipe=SAMPLE, groups="city").quantiles == pytest.approx(CITY)
     p95 = 25 + 20 * ndtri(0.95) / ndtri(0.9) + 0.3 * 38
     assert combined(recipe=SAMPLE, output_levels=[0.95]).quantiles == pytest.approx([p95])
-    assert Recipe.of(STORED).stored() == STORED
+    assert holds(Recipe.of(STORED).stored(), STORED | {"format_version": 2})
 
 
 def test_step_is_recognised_in_any_case():
@@ -100,7 +100,8 @@ def test_a_recipe_goes_from_fit_to_combine_through_every_door(tmp_path, server):
     for table, file in zip(past, files, strict=True):
         table.write_parquet(file)
     assert (
-        "chose" in run("fit", files[0], "--actuals", files[1], "-o", tmp_path / "march.json").stderr
+        "Learned from 200"
+        in run("fit", files[0], "--actuals", files[1], "-o", tmp_path / "march.json").stderr
     )
     with Client(server.url) as client:
         assert (

@@ -176,10 +176,11 @@ def test_a_generated_client_calls_every_route(generated, how):
     assert (batch.results[0], list(map(type, batch.results))) == (one, forms)
 
     terms = {"lead_time": 2, "review_period": 5, "shortage_cost": 19, "leftover_cost": 1}
-    expected = poolcast.order(steps, **terms, **own)
-    one = call("order.order_one", body=models.OrderRequest(whole, **terms, **in_body))
+    series = {"series": week["series"][0]}
+    expected = poolcast.order(steps, **series, **terms, **own)
+    one = call("order.order_one", body=models.OrderRequest(whole, **series, **terms, **in_body))
     assert (one.target, one.correlation) == (expected.target, expected.correlation)
-    body = models.OrderBatchRequest([models.Item(whole, **terms)], **in_body)
+    body = models.OrderBatchRequest([models.Item(whole, **series, **terms)], **in_body)
     assert call("order.order_batch", body=body).results == [one]
 
     week.write_parquet(parquet := io.BytesIO())

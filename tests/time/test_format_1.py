@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from poolcast import Recipe, combine, combine_table, order, order_table
-from tests.support import DATA, LABELS
+from tests.support import DATA, LABELS, holds
 from tests.time.made_up import backtest, latest, steps_of
 
 HISTORIES = {
@@ -45,8 +45,11 @@ def released():
 @pytest.mark.parametrize("name", HISTORIES)
 def test_it_opens_whole_and_gives_the_same_numbers(released, name):
     stored, expected = released[name]["recipe"], released[name]["answers"]
-    assert Recipe.of(stored).stored() == stored
+    migrated = Recipe.of(stored).stored()
+    assert holds(migrated, stored | {"format_version": 2})
+    assert Recipe.of(migrated).stored() == migrated
     found = answers(name, stored)
+    assert answers(name, migrated) == found
     assert found.keys() == expected.keys()
     for door, numbers in expected.items():
         assert_allclose(found[door], numbers, rtol=1e-9, err_msg=door)

@@ -43,18 +43,21 @@ def test_every_door_gives_the_same_numbers(server, tmp_path_factory, seed, shape
     steps, shop = steps_of(item), item["shop"][0]
     item.write_parquet(parquet := io.BytesIO())
     request = {"members": [{"name": name, "steps": rows} for name, rows in steps.items()]}
-    request = json.dumps(request | {"group": shop})
+    keys = {"group": shop, "series": series}
+    request = json.dumps(request | keys)
 
     def command(operation, given, *flags):
         return run(operation, "-", "--recipe", stored, *flags, stdin=given)
 
     values = np.array(list(steps.values())).swapaxes(0, 1)
     groups = list(shape[0]) if by == "step" else shop
-    expected = combine(values, names="AB", groups=groups, recipe=recipe)
+    expected = combine(
+        values, names="AB", groups=groups, series=series, steps=shape[0], recipe=recipe
+    )
     assert set(expected.calibration) == {"group"}
-    target = order(steps, group=shop, recipe=recipe, lead_time=2).target
+    target = order(steps, **keys, recipe=recipe, lead_time=2).target
     with Client(server.url) as client:
-        batch = [{"members": steps, "group": shop}]
+        batch = [{"members": steps, **keys}]
         combined = [
             quantiles_in(combine_table(item, recipe=recipe)),
             quantiles_in(table_of(command("combine", item.write_csv()))),
@@ -65,7 +68,7 @@ def test_every_door_gives_the_same_numbers(server, tmp_path_factory, seed, shape
             quantiles_in(
                 pl.read_csv(client.combine_table(parquet.getvalue(), recipe=recipe).content)
             ),
-            as_numbers(client.combine(steps, group=shop, recipe=recipe).steps),
+            as_numbers(client.combine(steps, **keys, recipe=recipe).steps),
             as_numbers(client.combine_batch(batch, recipe=recipe).results[0].steps),
         ]
         terms = {"recipe": recipe, "lead_time": 2}
@@ -74,7 +77,7 @@ def test_every_door_gives_the_same_numbers(server, tmp_path_factory, seed, shape
             float(table_of(command("order", item.write_csv(), "--lead-time", 2))["target"].item()),
             json.loads(command("order", request, "--lead-time", 2).stdout)["target"],
             pl.read_csv(client.order_table(parquet.getvalue(), **terms).content)["target"].item(),
-            client.order(steps, group=shop, **terms).target,
+            client.order(steps, **keys, **terms).target,
             client.order_batch(batch, **terms).results[0].target,
         ]
     if shape[0][0] == 1:  # then the dates tell the steps too
@@ -146,7 +149,7 @@ def test_nothing_after_an_origin_changes_what_was_made_at_it(seed, shape, droppe
 def test_a_fold_learns_nothing_from_a_series_whose_weeks_end_later():
     from poolcast.contract.resolving import FIT, resolve
     from poolcast.evaluation.history import History
-    from poolcast.fitting.selection import folds
+    from poolcast.fitting.validation import splits
     from poolcast.io.files.table import Reader, Source
     from poolcast.io.tables.history import read_history
 
@@ -155,10 +158,10 @@ def test_a_fold_learns_nothing_from_a_series_whose_weeks_end_later():
     read = read_history(
         [Source("f", tables[0])], Source("a", tables[1]), resolve(FIT, {}), Reader()
     )
-    rows, splits = (
+    rows, folds = (
         tables[0].filter(member="A"),
-        list(folds(History.of(*read[:2], [0.1, 0.9]), None)),
+        list(splits(History.of(*read[:2], [0.1, 0.9]), None)),
     )
-    assert len(splits) == 4
-    for known, judged in splits:
+    assert len(folds) == 4
+    for known, judged in folds:
         assert rows.filter(known)["date"].max() <= rows.filter(judged)["origin"].min()

@@ -74,8 +74,8 @@ def _show(report: Evaluation, console: Console) -> None:
         )
     counts = report.counts
     console.print(
-        f"{counts['scored']:,} forecasts scored; {counts['no_actual']:,} had no actual "
-        f"and {counts['stockout']:,} were stockouts."
+        f"{counts['scored']:,} forecasts scored; {counts['no_actual']:,} had no actual. "
+        f"{counts['stockout']:,} met a stockout."
     )
     for warning in report.warnings[:_WARNINGS_SHOWN]:
         console.print(_text(f"Coverage is off for {warning}."), soft_wrap=True)
@@ -98,20 +98,5 @@ def fit(files: list[str], actuals: str | None, output: str, flags: dict[str, Any
     with destination.open() as sink:
         sink.write(recipe.to_json())
     terminal.say_notes(tally)
-    validation, used = recipe.validation, recipe.fitted_on
-    assert validation
-    assert used
-    terminal.say(
-        f"chose {validation.chosen}, of {len(validation.tried)} tried, "
-        f"on {used.forecasts:,} forecasts up to {used.last_date}"
-    )
-    chosen = next(each for each in validation.tried if each.name == validation.chosen)
-    if validation.forecasts and chosen.mwql is not None:
-        terminal.say(
-            f"in validation its mwql was {chosen.mwql:.4f} and its p90 held {chosen.coverage:.0%}"
-        )
-    if recipe.weights:
-        heaviest = sorted(recipe.weights.items(), key=lambda each: -each[1])[:8]
-        terminal.say("weights: " + ", ".join(f"{name} {weight:.2f}" for name, weight in heaviest))
-    if recipe.correlation is not None:
-        terminal.say(f"correlation between steps: {recipe.correlation:g}")
+    for line in recipe.summary:
+        terminal.say(printable(line))

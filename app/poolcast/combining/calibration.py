@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from poolcast.contract.recipe import Calibration, StepNumbering
+from poolcast.contract.learned import Calibration
 from poolcast.data.index import Groups, Index, fold
 from poolcast.distributions.curve import ANCHORS, Grid
 from poolcast.numerics.kernel import Floats, Ints, greater, kernel, lesser
@@ -16,11 +16,12 @@ class Calibrator:
         members: Grid,
         *,
         tails: bool,
-        numbering: StepNumbering | None = None,
+        first_step: int,
     ) -> None:
         """Without ``tails`` it keeps to the members' levels, whose results are the same."""
         self.by, self._offset = calibration.by, calibration.offset
-        self._numbering = numbering or StepNumbering()
+        self._first_step, self._step_offset = first_step, calibration.step_offset
+        self._keeps_zero = calibration.keeps_zero
         self._additive = calibration.scale == "additive"
         beyond = members.beyond(calibration.levels)
         kept = ~beyond | tails
@@ -43,8 +44,7 @@ class Calibrator:
         return np.array([self._rows.get(name, 0) for name in groups.names], np.int64)[groups.of_row]
 
     def _rows_by_step(self, step: Ints, index: Index) -> Ints:
-        first, offset = self._numbering
-        offset += first - 1 if index.counted else 0
+        offset = self._step_offset + (self._first_step - 1 if index.counted else 0)
         rows = self._rows_of(Groups.of(step + offset))
         if index.doubt is None:
             return rows
@@ -67,6 +67,8 @@ class Calibrator:
             )
         else:
             moved = _multiplied(curve, self._offset, self._corrections, rows)
+        if self._keeps_zero:
+            moved[:, (curve[0] == 0) & (curve[-1] == 0)] = 0
         return _in_order(moved, self._first, *self._network, self.grid.lower, self.grid.upper)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from poolcast.combining.disagreement import Verdict, judge
-from poolcast.combining.methods import REWEIGHERS, pool
+from poolcast.combining.methods import has_own_weights, pool
 from poolcast.combining.plan import Plan
 from poolcast.combining.report import Report
 from poolcast.combining.result import Bands, Combined
@@ -32,9 +32,11 @@ def combine_forecasts(
 ) -> Combined:
     """Combine every forecast. Describing the ``camps`` takes as much memory as the input."""
     roster, rows = plan.admitted_roster(forecasts, runtime), plan.stages.rows(forecasts)
+    factors = plan.factors(forecasts, roster)
 
     def work(part: slice) -> Pooled:
         block, status, failed = screen(forecasts.values[part], forecasts.status[part], roster, plan)
+        block = block.times(None if factors is None else factors[:, part])
         own_rows = None if rows is None else rows[part]
         pooled, weights = pool(block, plan)
         quantiles, median = plan.stages.answer(pooled, own_rows)
@@ -46,7 +48,7 @@ def combine_forecasts(
             drawn = Bands(
                 anchors, at_anchors.stages.answer(pool(block, at_anchors)[0], own_rows)[0]
             )
-        own_weights = weights if plan.method in REWEIGHERS else None
+        own_weights = weights if has_own_weights(plan) else None
         verdict = verdict.with_every_camp() if camps else verdict.without_camps()
         return Pooled(quantiles, status, failed, own_weights, verdict, drawn)
 

@@ -7,16 +7,19 @@ import numpy as np
 from poolcast.combining.calibration import Calibrator
 from poolcast.combining.roster import Roster, build_roster
 from poolcast.combining.stages import Stages, levels_needed
+from poolcast.combining.weighing import weigher_for
 from poolcast.contract.codes import Code
 from poolcast.contract.combining import Pooling
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.levels import SMALLEST_LEVEL, evenly_spaced, label
 from poolcast.contract.options import NEED_EVEN_LEVELS, Method
+from poolcast.contract.recipe import Recipe
 from poolcast.contract.resolving import Resolved
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option, Words
 from poolcast.data.forecasts import Forecasts
 from poolcast.distributions.curve import ANCHORS, Grid
+from poolcast.numerics.kernel import Floats
 
 
 class Plan:
@@ -37,18 +40,20 @@ class Plan:
 
         recipe = options.recipe
         self.recipe_name = (recipe.name or "inline") if recipe else None
+        self.mean_share = recipe.mean_share if recipe else 0
+        self.weigher = weigher_for(recipe) if recipe else None
         whole_units = bool(recipe and recipe.whole_units)
         needed = levels_needed(self.output_levels, whole_units=whole_units)
         calibrator = None
         if recipe and recipe.calibration:
             tails = bool(self.grid.beyond([*needed, *ANCHORS]).any())
-            numbering = recipe.step_numbering
-            calibrator = Calibrator(recipe.calibration, self.grid, tails=tails, numbering=numbering)
+            calibrator = _calibrator(recipe, tuple(levels), bounds, tails=tails)
             needed = calibrator.grid.levels.tolist()
         self.pooled_grid = self._grid_to_pool_at(set(needed))
         self.stages = Stages(
             self.pooled_grid, self.output_levels, calibrator, whole_units=whole_units
         )
+        self.to_pooled_grid = self.grid.stencil(self.pooled_grid.levels)
         self.to_anchors = self.grid.stencil(ANCHORS)
         self.most_levels = max(len(levels), len(self.output_levels))
         self.roster = lru_cache(maxsize=8)(partial(build_roster, options=options))
@@ -79,6 +84,10 @@ class Plan:
         bounds = {"lower_bound": self.grid.lower * steps, "upper_bound": self.grid.upper * steps}
         return Plan(self.options.changed(**bounds))
 
+    def factors(self, forecasts: Forecasts, roster: Roster) -> Floats | None:
+        """``(member, forecast)`` factors on the roster's weights, if a recipe has any."""
+        return self.weigher.factors(forecasts, roster.names) if self.weigher else None
+
     def admitted_roster(self, forecasts: Forecasts, runtime: Runtime) -> Roster:
         """The roster for a batch that is within the limits."""
         roster = self.roster(forecasts.names)
@@ -86,6 +95,15 @@ class Plan:
             raise PoolcastError.of(Code.TOO_FEW_MEMBERS, "members", "there are none", "Send some")
         runtime.check_size(len(forecasts), len(roster.names), self.most_levels)
         return roster
+
+
+@lru_cache(maxsize=8)  # it may have a row for each of many groups
+def _calibrator(
+    recipe: Recipe, levels: tuple[float, ...], bounds: tuple[float, float], *, tails: bool
+) -> Calibrator:
+    assert recipe.calibration
+    grid = Grid.of(levels, *bounds)
+    return Calibrator(recipe.calibration, grid, tails=tails, first_step=recipe.starts_at)
 
 
 def _choose_method(pooling: Pooling) -> Method:

@@ -33,6 +33,7 @@ def build_roster(sent: tuple[str, ...], options: Resolved) -> Roster:
     absent_folded = {_fold(name) for name in absent}
     names = (*sent, *absent)
 
+    newcomer = options.recipe.newcomer_weight if options.recipe else None
     verdicts = _all_welcome(len(names))[-1].copy()
     for verdict, name in zip(verdicts, names, strict=True):
         if times_sent[name] > 1:
@@ -44,16 +45,18 @@ def build_roster(sent: tuple[str, ...], options: Resolved) -> Roster:
             verdict[:] = status.ZERO_WEIGHT
         elif weights is not None and name not in weights:
             # Leaving out "C" because the weights say "c" is never what the caller meant.
-            typo = _fold(name) in absent_folded
-            verdict[status.USED] = status.MISSPELLED if typo else status.UNWEIGHTED
+            if _fold(name) in absent_folded:
+                verdict[status.USED] = status.MISSPELLED
+            elif newcomer is None:
+                verdict[status.USED] = status.UNWEIGHTED
 
-    given = np.array([weights.get(name, 0.0) if weights else 1.0 for name in names])
+    given = np.array([weights.get(name, newcomer or 0.0) if weights else 1.0 for name in names])
     # Scaled so that equal weights are exactly 1 and no product of weights underflows.
     scaled = np.maximum(given / given.max(initial=np.finfo(float).tiny), 1 / LARGEST_VALUE)
     by_level = np.ones((len(names), 0))
     if options.recipe and (rows := options.recipe.level_weights):
-        ones = [1.0] * len(options.pooling.levels)
-        by_level = np.reshape([rows.get(name, ones) for name in names], (-1, len(ones)))
+        flat = [newcomer or 1.0] * len(options.pooling.levels)
+        by_level = np.reshape([rows.get(name, flat) for name in names], (-1, len(flat)))
         by_level /= scaled[:, None]
     return Roster(names, scaled, bool((scaled[given > 0] == 1).all()), by_level, verdicts)
 

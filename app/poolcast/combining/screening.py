@@ -54,6 +54,12 @@ class Block(NamedTuple):
         weights = self.weights * chosen
         return self._replace(weights=weights, counts=np.count_nonzero(weights, axis=0))
 
+    def times(self, factors: Floats | None) -> "Block":
+        """The same block with ``(member, lane)`` factors on its weights."""
+        if factors is None:
+            return self
+        return self._replace(weights=self.weights * factors, equal=False)
+
 
 def screen(
     values: NDArray[Any], read_as: Codes, roster: Roster, plan: Plan

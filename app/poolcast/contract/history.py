@@ -111,16 +111,18 @@ class Scoring(Options):
 
 class Learning(Options):
     weighting: Literal["auto", "equal", "overall", "per_level"] = "auto"
-    """The weights to learn. auto lets validation choose."""
+    """The weights to learn. auto lets them vary by level, step and series, as far as the history
+    supports that."""
 
     calibration: Literal["auto", "none", "additive", "multiplicative"] = "auto"
-    """Split conformal corrections, in units of the forecast's width or on the log scale."""
+    """auto corrects only errors that were steady over time. additive and multiplicative are split
+    conformal corrections in full, in units of the forecast's width or on the log scale."""
 
     calibrate_by: Name | None = None
     """step, or a key column: each of its values gets its own corrections."""
 
     whole_units: bool | None = None
-    """Round quantiles below p90 to whole units. Default: if the actuals are whole and that wins."""
+    """Round quantiles below p90 to whole units. Default: if the actuals are whole."""
 
     window: Positive | None = None
     """Learn from only this many of the latest origins, for data that drifts."""

@@ -58,7 +58,11 @@ class Forecast(Struct, forbid_unknown_fields=True, gc=False):
     members: Annotated[list[Member], about("The models' forecasts.")]
     id: Id = None
     group: Annotated[
-        str | int | float | None, about("Its group, for a recipe calibrated by group.")
+        str | int | float | None,
+        about("Its group, for a recipe calibrated by group; or else its step, if it has no steps."),
+    ] = None
+    series: Annotated[
+        str | int | None, about("Its series, for a recipe that has weights for each.")
     ] = None
 
 

@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 from pydantic import Field, model_validator
@@ -12,110 +13,23 @@ from pydantic import Field, model_validator
 from poolcast.contract.codes import Code
 from poolcast.contract.combining import Pooling, Screening
 from poolcast.contract.errors import PoolcastError, quote
-from poolcast.contract.options import WHOLE, Amount, Integer, Levels, Name, Options, whole
+from poolcast.contract.learned import (
+    Calibration,
+    FittedOn,
+    SeriesFactors,
+    StepFactors,
+    Validation,
+    Weight,
+    damaged,
+)
+from poolcast.contract.levels import evenly_spaced
+from poolcast.contract.options import WHOLE, Amount, Name, Options, whole
 from poolcast.contract.saving import saving
 from poolcast.contract.tables import FrequencyName
 from poolcast.contract.wording import as_plain
 
 FORMAT_VERSION = 2
-Scale = Literal["additive", "multiplicative"]
-Weight = Annotated[float, Field(ge=1e-12, le=1)]
-_LARGEST_LOG = 100
-_SINCE_VERSION_2 = {"frequency", "first_step"}
 _RENUMBERED = re.compile(r"starts at (-?\d{1,10}), which is taken as step 1$")
-
-
-def _damaged(found: str) -> PoolcastError:
-    return PoolcastError.of(Code.INVALID_RECIPE, "contents", found, "Fit the recipe again")
-
-
-class StepNumbering(NamedTuple):
-    """How a forecast's step leads to its group of corrections."""
-
-    first: int = 1
-    """The step that a list of steps starts at."""
-    offset: int = 0
-    """Added to a step to name its group."""
-
-
-class Corrections(Options):
-    """Conformal corrections."""
-
-    n: Integer
-    """How many errors they come from."""
-
-    corrections: list[Annotated[float, Field(ge=-1e50, le=1e50)]]
-    """One for each of the calibration's levels."""
-
-
-class Calibration(Options):
-    """How the combined quantiles are corrected."""
-
-    scale: Scale
-    """additive: q + correction × (p90 − p10 + offset). multiplicative: (q + offset) ×
-    exp(correction) − offset."""
-
-    offset: Amount
-    """Lets a forecast of zero, or of zero width, be corrected."""
-
-    levels: Annotated[Levels, Field(min_length=2, max_length=250)]
-    """Rising: the members' levels, and tail levels beyond them."""
-
-    overall: Corrections
-    """For every forecast whose group has none of its own."""
-
-    by: Name | None = None
-    """step, or the key column whose values are the groups."""
-
-    groups: dict[str, Corrections] = Field(default_factory=dict)
-    """By group."""
-
-    @model_validator(mode="after")
-    def _complete(self) -> Self:
-        rows = [each.corrections for each in (self.overall, *self.groups.values())]
-        if self.levels != sorted(self.levels) or any(len(row) != len(self.levels) for row in rows):
-            raise _damaged("the corrections do not match rising levels")
-        if self.scale == "multiplicative" and max(map(max, rows)) > _LARGEST_LOG:
-            raise _damaged("a correction is absurdly large")
-        return self
-
-
-class FittedOn(Options):
-    """The history that was used."""
-
-    forecasts: Integer
-    """Forecasts that had an actual."""
-    series: Integer
-    """Series among them."""
-    origins: Integer
-    """Origins among them."""
-    first_date: str
-    """The earliest date whose actual was used."""
-    last_date: str
-    """The latest. Evaluation up to this date is refused unless asked for."""
-
-
-class Trial(Options):
-    """A candidate, and how it did on origins that it had not seen."""
-
-    name: str
-    """Its method and additions."""
-    mwql: float | None
-    """Null if all those actuals were 0."""
-    coverage: float
-    """The share of actuals at or below its p90, or its highest level if that is lower."""
-
-
-class Validation(Options):
-    """How the recipe was chosen."""
-
-    chosen: str
-    """The simplest candidate that was not clearly worse than the best."""
-    forecasts: Integer
-    """How many forecasts the candidates were judged on, in time order. With 0 none could be held
-    out, and the scores are in sample."""
-    tried: list[Trial]
-    """Every candidate, best first."""
 
 
 class RecipeOptions(Screening, Pooling):
@@ -126,7 +40,7 @@ class Recipe(Options):
     """Options, weights, calibration and correlation, as `poolcast fit` writes them."""
 
     format_version: Annotated[Literal[1, 2], WHOLE]
-    """The version of this format."""
+    """The version of this format. Version 1 is migrated when it is read."""
 
     name: Name | None = None
     """What answers call it. A recipe that is read from a file goes by the file's name."""
@@ -138,7 +52,19 @@ class Recipe(Options):
     """By member. Null is equal."""
 
     level_weights: dict[Name, list[Weight]] | None = None
-    """For quantile_mean: each member's weight at each level, lowest first."""
+    """For the weighted mean: each member's weight at each level, lowest first."""
+
+    mean_share: Annotated[float, Field(ge=0, le=1)] = 0
+    """The answer is this share of the members' weighted mean, and the rest of the method's."""
+
+    by_step: StepFactors | None = None
+    """Null if the weights are the same at every step."""
+
+    by_series: SeriesFactors | None = None
+    """Null if they are the same for every series."""
+
+    newcomer_weight: Weight | None = None
+    """For a member that `weights` does not name. If it is null, such a member is `unweighted`."""
 
     calibration: Calibration | None = None
     """Null if there is none."""
@@ -150,16 +76,19 @@ class Recipe(Options):
     """Between steps. Null if the history could not tell."""
 
     frequency: FrequencyName | None = None
-    """The length of the periods that it was fitted on. From version 2."""
+    """The length of the periods that it was fitted on."""
 
     first_step: Annotated[int, Field(ge=-(10**9), le=1), WHOLE] | None = None
-    """The number of its first step: 0 for a hub's horizons. From version 2. Default: 1."""
+    """The number of its first step: 0 for a hub's horizons. Default: 1."""
 
     fitted_on: FittedOn | None = None
     """The history that was used."""
 
     validation: Validation | None = None
-    """How it was chosen."""
+    """How it did on origins that were held out."""
+
+    summary: list[str] = Field(default_factory=list)
+    """What was learned and what was left alone, in plain words."""
 
     notes: list[str] = Field(default_factory=list)
     """What was skipped or assumed in fitting."""
@@ -170,33 +99,52 @@ class Recipe(Options):
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         if self.format_version == 1 and (self.frequency or self.first_step is not None):
-            raise _damaged("version 1 has no frequency or first_step")
+            raise damaged("version 1 has no frequency or first_step")
         levels = sorted(self.options.levels)
         if self.calibration:
             inside = [p for p in self.calibration.levels if levels[0] <= p <= levels[-1]]
             if inside != levels:
-                raise _damaged("the calibration is for other levels")
+                raise damaged("the calibration is for other levels")
         if self.level_weights is not None and (
-            self.options.method != "quantile_mean"
+            (self.options.method != "quantile_mean" and not self.mean_share)
             or set(self.level_weights) != set(self.weights or ())
             or any(len(row) != len(levels) for row in self.level_weights.values())
         ):
-            raise _damaged("level_weights do not match the rest")
+            raise damaged("level_weights do not match the rest")
         return self
 
     @property
     def looks_up(self) -> list[str]:
-        """The keys that it tells forecasts apart by."""
-        return [self.calibration.by] if self.calibration and self.calibration.by else []
+        """The keys that it tells forecasts apart by, besides the series."""
+        keys = [self.calibration.by] if self.calibration and self.calibration.by else []
+        return [*keys, "step"] if self.by_step else keys
 
     @property
-    def step_numbering(self) -> StepNumbering:
-        """Version 1 renumbered steps that began under 1, and said so only in a note."""
-        if self.format_version > 1:
-            return StepNumbering(1 if self.first_step is None else self.first_step)
-        for match in filter(None, map(_RENUMBERED.search, self.notes)):
-            return StepNumbering(first=int(match[1]), offset=1 - int(match[1]))
-        return StepNumbering()
+    def is_tied_to_options(self) -> bool:
+        """Whether it holds more than options, and so is void beside others."""
+        learned = (self.calibration, self.level_weights, self.by_step, self.by_series)
+        return any(learned) or bool(self.mean_share or self.newcomer_weight)
+
+    @property
+    def starts_at(self) -> int:
+        return 1 if self.first_step is None else self.first_step
+
+    def migrated(self) -> "Recipe":
+        """The same recipe in the current format."""
+        if self.format_version == FORMAT_VERSION:
+            return self
+        changes: dict[str, Any] = {"format_version": FORMAT_VERSION}
+        if self.options.method is None and evenly_spaced(sorted(self.options.levels)):
+            changes["options"] = self.options.model_copy(update={"method": "linear_pool"})
+        if self.fitted_on:
+            changes["fitted_on"] = self.fitted_on.model_copy(update={"in_utc": True})
+        # Version 1 renumbered steps that began under 1, and said so only in a note.
+        if match := next(filter(None, map(_RENUMBERED.search, self.notes)), None):
+            first = changes["first_step"] = min(max(int(match[1]), -(10**9) + 1), 1)
+            if self.calibration:
+                offset = {"step_offset": 1 - first}
+                changes["calibration"] = self.calibration.model_copy(update=offset)
+        return self.model_copy(update=changes)
 
     @classmethod
     def of(cls, stored: Any) -> "Recipe":
@@ -212,7 +160,7 @@ class Recipe(Options):
             )
             raise PoolcastError.of(Code.NEWER_RECIPE, "recipe", found, "Upgrade poolcast")
         try:
-            return cls.parse(stored)
+            return cls.parse(stored).migrated()
         except PoolcastError as error:
             fault = error.faults[0].spelled(as_plain)  # they are its fields, not a caller's options
             where = f"recipe {fault.where}"
@@ -231,7 +179,7 @@ class Recipe(Options):
     @classmethod
     def load(cls, path: str | Path) -> "Recipe":
         try:
-            return cls.from_json(Path(path).read_bytes(), Path(path).stem)
+            return _remembered(Path(path).read_bytes(), Path(path).stem)
         except OSError as error:
             found = str(error.strerror).lower()
             raise PoolcastError.of(
@@ -240,8 +188,7 @@ class Recipe(Options):
 
     def stored(self) -> dict[str, Any]:
         """As JSON holds it. Of the options, only those that were set."""
-        stored = self.model_dump(exclude=_SINCE_VERSION_2 if self.format_version == 1 else None)
-        return stored | {"options": self.options.model_dump(exclude_unset=True)}
+        return self.model_dump() | {"options": self.options.model_dump(exclude_unset=True)}
 
     def to_json(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self.stored()), indent=1) + b"\n"
@@ -249,6 +196,12 @@ class Recipe(Options):
     def save(self, path: str | Path) -> None:
         with saving(path) as sink:
             sink.write(self.to_json())
+
+
+@lru_cache(maxsize=4)
+def _remembered(text: bytes, name: str) -> Recipe:
+    """With a row for each of 100,000 series, checking a recipe takes far longer than reading it."""
+    return Recipe.from_json(text, name)
 
 
 class Learned(Options):

@@ -13,7 +13,6 @@ from poolcast.contract.codes import Code
 from poolcast.contract.combining import Output, Pooling, Screening, Total, Totalling
 from poolcast.contract.errors import Fault, PoolcastError
 from poolcast.contract.history import Learning, Matching, Scoring
-from poolcast.contract.levels import evenly_spaced
 from poolcast.contract.options import Options, at_odds, unknown
 from poolcast.contract.orders import COSTS, Policy, Scenarios
 from poolcast.contract.recipe import Learned, Recipe
@@ -153,10 +152,8 @@ def resolve(
         otherwise |= {name: v for name, v in _stored(followed).items() if name in accepted.fields}
 
     options = Resolved(accepted, recipe, **_composed(otherwise | own))
-    if followed and (followed.calibration or followed.level_weights):
-        _require_as_fitted(options, own, otherwise, followed)
-    if followed and options.pooling.method is None:
-        options = options.changed(method=_unnamed_method(options.pooling, followed))
+    if followed and followed.is_tied_to_options:
+        _require_as_fitted(options, own, otherwise)
     _require_compatible(options)
     return options
 
@@ -178,7 +175,9 @@ def policy_for(own: Mapping[str, Any], defaults: Policy) -> Policy:
 def _recipe(given: Any, find_recipe: Callable[[str], Recipe]) -> Recipe | None:
     if isinstance(given, str | os.PathLike):
         return find_recipe(os.fspath(given))
-    return given if given is None or isinstance(given, Recipe) else Recipe.of(given)
+    if isinstance(given, Recipe):
+        return given.migrated()
+    return None if given is None else Recipe.of(given)
 
 
 def _stored(recipe: Recipe) -> dict[str, Any]:
@@ -194,12 +193,6 @@ def _stored(recipe: Recipe) -> dict[str, Any]:
         for name, value in each.items()
         if value is not None
     }
-
-
-def _unnamed_method(pooling: Pooling, recipe: Recipe) -> str | None:
-    """In recipe format 1, naming no method means linear_pool where the levels allow it."""
-    is_first_format = recipe.format_version == 1
-    return "linear_pool" if is_first_format and evenly_spaced(sorted(pooling.levels)) else None
 
 
 def _composed(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -232,13 +225,12 @@ def _defaults_of(group: type[Options]) -> Options:
 
 
 def _require_as_fitted(
-    options: Resolved, own: Mapping[str, Any], otherwise: Mapping[str, Any], recipe: Recipe
+    options: Resolved, own: Mapping[str, Any], otherwise: Mapping[str, Any]
 ) -> None:
     """An option conflicts only if it changes what the recipe would have done without it."""
-    asked, unasked = options.combining(), dict(otherwise)
-    unasked.setdefault("method", _unnamed_method(options.pooling, recipe))
+    asked = options.combining()
     for name in filter(own.__contains__, _SHAPING):
-        fitted = unasked.get(name, options.accepted.fields[name].default)
+        fitted = otherwise.get(name, options.accepted.fields[name].default)
         same = sorted(asked[name]) == sorted(fitted) if name == "levels" else asked[name] == fitted
         if not same:
             found = "it differs from what the recipe was fitted with, and would void it"

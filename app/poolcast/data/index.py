@@ -68,6 +68,8 @@ class Index:
     needs; the rest is None."""
 
     series: Groups | None = None
+    series_keys: tuple[str, ...] = ()
+    """The columns that name it, in a history."""
     keys: Mapping[str, Groups] = field(default_factory=dict)
     group: Groups | None = None
     """A key that has no name: JSON and arrays give it for whichever key a recipe wants."""
@@ -89,11 +91,10 @@ class Index:
     """The period's date, on the calendar's clock."""
 
     @classmethod
-    def of_items(cls, items: int, steps: int, group: Groups | None = None) -> "Index":
-        """For items that follow one another, each with so many steps and with its ``group``."""
+    def of_items(cls, items: int, steps: int) -> "Index":
+        """For items that follow one another, each with so many steps."""
         item, step = np.divmod(np.arange(items * steps), steps)
-        own = group.take(item) if group else None
-        return cls(group=own, step=step + 1, counted=True, item=item, items=items)
+        return cls(step=step + 1, counted=True, item=item, items=items)
 
     def key(self, name: str) -> Groups | None:
         return next((own for key, own in self.keys.items() if fold(key) == fold(name)), None)

@@ -4,12 +4,13 @@ from datetime import UTC
 
 import numpy as np
 
+from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, suggest
 from poolcast.contract.evaluation import Evaluation, Forecaster
 from poolcast.contract.recipe import Recipe
-from poolcast.contract.resolving import Resolved
+from poolcast.contract.resolving import COMBINE, Resolved, resolve
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option, Words
 from poolcast.data.clock import Clock
@@ -21,6 +22,7 @@ from poolcast.evaluation.naive import seasonal_naive
 from poolcast.evaluation.replay import plan_replay
 from poolcast.evaluation.result import Evaluated
 from poolcast.evaluation.scoresheet import Scoresheet
+from poolcast.evaluation.stockouts import note_stockouts, with_stockouts_estimated
 from poolcast.evaluation.verdict import decide
 from poolcast.numerics.kernel import Floats
 
@@ -32,7 +34,9 @@ def evaluate_history(
     history: History, options: Resolved, runtime: Runtime, tally: Tally
 ) -> Evaluated:
     scoring = options.scoring
-    history, actual = _choose_forecasts(history, options)
+    pool = Plan(resolve(COMBINE, options.combining() | {"levels": history.levels}))
+    history, actual = _choose_forecasts(with_stockouts_estimated(history, pool, runtime), options)
+    note_stockouts(history, tally)
     field = Field(history, options.combining(), options.recipe, runtime.quiet(), tally)
     names = [
         *history.forecasts.names,
@@ -130,9 +134,8 @@ def _choose_forecasts(history: History, options: Resolved) -> tuple[History, Flo
 
 
 def _last_fitted(recipe: Recipe, clock: Clock) -> int:
-    """Version 1 wrote hours that had a zone in UTC, without saying so."""
     assert recipe.fitted_on
-    in_utc = clock._replace(zone=UTC) if recipe.format_version == 1 and clock.zoned else clock
+    in_utc = clock._replace(zone=UTC) if recipe.fitted_on.in_utc and clock.zoned else clock
     return in_utc.moment_of(recipe.fitted_on.last_date, "recipe")
 
 

@@ -34,6 +34,8 @@ class History:
     observed: Observed
     first_step: int
     """1, or less where the steps are numbered from before it, as a hub's horizons are."""
+    estimate: Floats
+    """In a stockout, an estimate of the demand. NaN if there is none."""
 
     def __post_init__(self) -> None:
         index = self.forecasts.index
@@ -65,26 +67,38 @@ class History:
         assert forecasts.index.step is not None
         first_step = min(int(forecasts.index.step.min()), 1)
         stockout = found & actuals.stockout[row]
-        return cls(forecasts, list(levels), sold, stockout, observed, first_step)
+        return cls(
+            forecasts,
+            list(levels),
+            sold,
+            stockout,
+            observed,
+            first_step,
+            np.full(len(sold), np.nan),
+        )
 
     @property
     def actual(self) -> Floats:
-        """Demand. Sales in a stockout only bound it, so they count as unknown."""
-        return np.where(self.stockout, np.nan, self.sold)
+        """Demand. Sales in a stockout only bound it, so the estimate stands in."""
+        return np.where(self.stockout, self.estimate, self.sold)
 
     @property
     def horizon(self) -> int:
         """How many steps the furthest forecast is from the first."""
         return int(self.step.max()) - self.first_step + 1
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether demand comes in whole units."""
+        return bool((np.nan_to_num(self.sold) % 1 == 0).all())
+
     def only(self, chosen: Flags) -> "History":
         if chosen.all():
             return self
         rows = np.flatnonzero(chosen)
         forecasts = self.forecasts.take(rows)
-        return replace(
-            self, forecasts=forecasts, sold=self.sold[rows], stockout=self.stockout[rows]
-        )
+        sold, stockout, estimate = self.sold[rows], self.stockout[rows], self.estimate[rows]
+        return replace(self, forecasts=forecasts, sold=sold, stockout=stockout, estimate=estimate)
 
     def known_by_all(self, chosen: Flags) -> Flags:
         """The forecasts whose actuals were known when each of those chosen was made.

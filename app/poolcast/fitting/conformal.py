@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from poolcast.combining.calibration import width_of
-from poolcast.contract.recipe import Calibration, Corrections, Scale
+from poolcast.contract.learned import Calibration, Corrections, Scale
 from poolcast.data.index import Groups
 from poolcast.distributions.curve import Grid
 from poolcast.numerics.kernel import Flags, Floats
@@ -72,6 +72,7 @@ def calibrate(
         overall=Corrections(n=len(actual), corrections=overall.tolist()),
         by=by[0] if by else None,
         groups=groups,
+        keeps_zero=True,
     )
 
 

@@ -17,7 +17,7 @@ from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option, Words
 from poolcast.data import status
 from poolcast.data.forecasts import Forecasts
-from poolcast.data.index import UNINDEXED, Groups, Index
+from poolcast.data.index import Groups, Index
 from poolcast.io.json.answers import combinations
 from poolcast.library.options import plan_for
 from poolcast.numerics.kernel import Flags, Floats
@@ -29,6 +29,8 @@ def combine(
     names: Sequence[str] | None = None,
     present: ArrayLike | None = None,
     groups: ArrayLike | None = None,
+    series: ArrayLike | None = None,
+    steps: ArrayLike | None = None,
     errors: Literal["raise", "report"] = "raise",
     threads: int | None = None,
     **options: Any,
@@ -44,7 +46,9 @@ def combine(
     present
         Shape ``(..., member)``: False where a member made no forecast, which is then ``missing``.
     groups
-        Shape ``(...)``: each forecast's group or step, for a recipe that is calibrated by them.
+        Shape ``(...)``: each forecast's group or step, for a recipe that tells them apart.
+    series, steps
+        Shape ``(...)``: each forecast's series and step, for a recipe whose weights vary by them.
     errors
         Whether a forecast that cannot be combined raises ``PoolcastError``, or is reported in the
         result's ``failed`` with NaN for its quantiles.
@@ -77,7 +81,9 @@ def combine(
 
     count = int(np.prod(shape))
     read_as = _presence(present, values.shape[:-1]).reshape(count, members)
-    index = UNINDEXED if groups is None else Index(group=Groups.of(np.broadcast_to(groups, shape)))
+    step = None if steps is None else np.broadcast_to(steps, shape).ravel()
+    _require(step is None or step.dtype.kind == "i", "steps", "they are not whole numbers")
+    index = Index(group=_keyed(groups, shape), series=_keyed(series, shape), step=step)
     forecasts = Forecasts(names, values.reshape(count, members, levels), read_as, index)
     combined = operations.combine(forecasts, plan, Runtime(threads))
     result = CombinedArrays(combined, tuple(shape))
@@ -85,6 +91,10 @@ def combine(
         failures = np.argwhere(result.failed)[:MAX_FAULTS].tolist()
         raise PoolcastError(fault for at in failures for fault in result.error(*at).faults)
     return result
+
+
+def _keyed(values: ArrayLike | None, shape: Sequence[int]) -> Groups | None:
+    return None if values is None else Groups.of(np.broadcast_to(values, shape))
 
 
 def _as_array(quantiles: ArrayLike) -> NDArray[Any]:

@@ -56,7 +56,9 @@ def plot(
 
 
 def _single(accepted: Accepted, members: Members, options: dict[str, Any]) -> Single:
-    own: dict[str, Any] = {name: options.pop(name) for name in ("id", "group") if name in options}
+    own: dict[str, Any] = {
+        name: options.pop(name) for name in ("id", "group", "series") if name in options
+    }
     forecast = from_objects({"members": listed(members), **own}, Forecast)
     plan = plan_for(accepted, options, [member.name for member in forecast.members])
     return Single.of(forecast, plan, Runtime())

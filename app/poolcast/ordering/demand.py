@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from poolcast.combining.methods import pool
 from poolcast.combining.methods.guarded_pool import GuardedCurve
+from poolcast.combining.methods.quantile_mean import quantile_mean
 from poolcast.combining.plan import Plan
 from poolcast.combining.report import Report
 from poolcast.combining.roster import Roster
@@ -57,13 +58,31 @@ class Guarded:
         return np.array([self._curve.at_each(row) for row in levels])
 
     def short_and_left(self, stock: Floats) -> Floats:
-        grid = self._grid
-        fine = fine_grid(tuple(grid.levels.tolist()))._replace(lower=grid.lower, upper=grid.upper)
-        curve = Curves.of_curve(self._curve.at(fine.levels), fine, self._exists)
-        return curve.short_and_left(stock)
+        return _traced(self, self._grid, self._exists).short_and_left(stock)
 
 
-Distribution = Curves | Guarded
+class Blend(NamedTuple):
+    """A method's quantiles, averaged with the members' weighted mean."""
+
+    pooled: Curves | Guarded
+    mean: Curves
+    share: float
+
+    def quantiles(self, levels: Floats) -> Floats:
+        pooled, mean = self.pooled.quantiles(levels), self.mean.quantiles(levels)
+        return (1 - self.share) * pooled + self.share * mean
+
+    def short_and_left(self, stock: Floats) -> Floats:
+        return _traced(self, self.mean.grid, self.mean.weights[0] > 0).short_and_left(stock)
+
+
+Distribution = Curves | Guarded | Blend
+
+
+def _traced(demand: Distribution, grid: Grid, exists: Flags) -> Curves:
+    """One curve through many of its quantiles."""
+    fine = fine_grid(tuple(grid.levels.tolist()))._replace(lower=grid.lower, upper=grid.upper)
+    return Curves.of_curve(demand.quantiles(fine.levels[:, None]), fine, exists)
 
 
 @kernel
@@ -90,29 +109,38 @@ def _short_and_left(
     return out
 
 
+class Steps(NamedTuple):
+    """A block of items' forecasts, with the step fastest, and what a recipe holds for each."""
+
+    values: NDArray[Any]
+    read_as: Codes
+    correction_rows: Ints | None
+    factors: Floats | None
+
+
 class Demand:
-    """A block of items' demand, from ``(item × step, member, level)`` with the step fastest."""
+    """A block of items' demand."""
 
     def __init__(
-        self,
-        values: NDArray[Any],
-        read_as: Codes,
-        correction_rows: Ints | None,
-        cover: int,
-        roster: Roster,
-        plan: Plan,
-        runtime: Runtime,
+        self, given: Steps, cover: int, roster: Roster, plan: Plan, runtime: Runtime
     ) -> None:
-        steps, status, _ = screen(values, read_as, roster, plan)
+        steps, status, _ = screen(given.values, given.read_as, roster, plan)
+        steps = steps.times(given.factors)
         self.step_status = np.ascontiguousarray(
             status.reshape(len(status), -1, cover).swapaxes(1, 2)
         )
         self.status = over_steps(self.step_status)
         self.members, self.failed = admit(steps.values, self.status, roster, plan)
         """The members' totals, at the levels of ``grid``."""
+        if given.factors is not None:
+            by_item = given.factors.reshape(len(status), -1, cover)
+            self.members = self.members.times(np.exp(np.log(by_item).mean(axis=2)))
         self.grid, self.plan = plan.grid, plan.for_total(cover)
         self._steps, self._step_plan, self._cover = steps, plan, cover
-        self._correction_rows, correlation = correction_rows, plan.options.totalling.correlation
+        self._correction_rows, correlation = (
+            given.correction_rows,
+            plan.options.totalling.correlation,
+        )
         self._total = partial(member_totals, correlation=correlation, checkpoint=runtime.checkpoint)
         if cover > 1:
             used = self.members.weights
@@ -122,14 +150,21 @@ class Demand:
     def pooled(self, members: Block, plan: Plan | None = None) -> tuple[Distribution, Floats]:
         """Combine some of the members; also return the weights that the method used."""
         plan = plan or self.plan
-        if plan.method == "mixture":
-            return Curves(members.values, members.weights, self.grid), members.weights
+        exists = members.counts > 0
         on_grid = self.grid.read(members.values, self.grid.stencil(plan.grid.levels))
-        members = members._replace(values=on_grid)
-        if plan.method == "guarded_pool":
-            return Guarded(members, plan), members.weights
-        quantiles, weights = pool(members, plan)
-        return Curves.of_curve(quantiles, plan.grid, members.counts > 0), weights
+        coarse = members._replace(values=on_grid)
+        pooled: Distribution
+        if plan.method == "mixture":
+            pooled = Curves(members.values, members.weights, self.grid)
+        elif plan.method == "guarded_pool":
+            pooled = Guarded(coarse, plan)
+        else:
+            quantiles, weights = pool(coarse, plan)
+            return Curves.of_curve(quantiles, plan.grid, exists), weights
+        if plan.mean_share:
+            mean = Curves.of_curve(quantile_mean(coarse, plan), plan.grid, exists)
+            pooled = Blend(pooled, mean, plan.mean_share)
+        return pooled, members.weights
 
     def combined(self, plan: Plan | None = None) -> tuple[Distribution, Floats]:
         """All the members pooled, with the recipe applied, and the weights that were used."""

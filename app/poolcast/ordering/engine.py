@@ -7,7 +7,7 @@ import numpy as np
 
 from poolcast.combining.disagreement import P50, SPLIT, judge
 from poolcast.combining.engine import Pooled
-from poolcast.combining.methods import REWEIGHERS
+from poolcast.combining.methods import has_own_weights
 from poolcast.combining.plan import Plan
 from poolcast.combining.result import Bands, Combined
 from poolcast.contract.runtime import Runtime
@@ -15,7 +15,7 @@ from poolcast.data.forecasts import Forecasts
 from poolcast.distributions.curve import ANCHORS
 from poolcast.numerics.blocks import Record, map_blocks
 from poolcast.numerics.kernel import Floats
-from poolcast.ordering.demand import CoverReport, Demand, Distribution
+from poolcast.ordering.demand import CoverReport, Demand, Distribution, Steps
 from poolcast.ordering.effort import items_per_block
 from poolcast.ordering.result import Choice, Outcome, Working
 from poolcast.ordering.rule import Terms
@@ -36,6 +36,7 @@ class Cover:
     def __init__(self, steps: Forecasts, cover: int, plan: Plan, runtime: Runtime) -> None:
         self._steps, self._cover, self._plan, self._runtime = steps, cover, plan, runtime
         self._roster, self._rows = plan.admitted_roster(steps, runtime), plan.stages.rows(steps)
+        self._factors = plan.factors(steps, self._roster)
 
     def totals(self, *, bands: bool = False) -> Combined:
         """Combine the members' totals."""
@@ -77,7 +78,9 @@ class Cover:
             part = slice(items.start * cover, items.stop * cover)
             rows = None if self._rows is None else self._rows[part]
             values, status = steps.values[part], steps.status[part]
-            return work(Demand(values, status, rows, cover, self._roster, plan, runtime), items)
+            factors = None if self._factors is None else self._factors[:, part]
+            block = Steps(values, status, rows, factors)
+            return work(Demand(block, cover, self._roster, plan, runtime), items)
 
         lanes = items_per_block(steps, cover, plan, runtime)
         return map_blocks(on_demand, len(steps) // cover, lanes, runtime)
@@ -100,7 +103,7 @@ def _pooled(
     drawn = None
     if bands:
         drawn = Bands(anchors[:, :3].copy(), combined.quantiles(np.array(ANCHORS)[:, None]))
-    own_weights = weights if plan.method in REWEIGHERS else None
+    own_weights = weights if has_own_weights(plan) else None
     return Pooled(
         quantiles, demand.step_status, demand.failed, own_weights, verdict.with_every_camp(), drawn
     )

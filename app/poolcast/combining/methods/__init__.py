@@ -13,7 +13,7 @@ from poolcast.combining.methods.quantile_median import quantile_median
 from poolcast.combining.plan import Plan
 from poolcast.combining.screening import Block
 from poolcast.contract.options import Method
-from poolcast.numerics.kernel import Floats
+from poolcast.numerics.kernel import Floats, kernel
 
 METHODS: dict[Method, Callable[[Block, Plan], Floats]] = {
     "guarded_pool": guarded_pool,
@@ -28,12 +28,28 @@ REWEIGHERS: dict[Method, Callable[[Block, Plan], Floats]] = {"iqr_weighted": nar
 """Methods that first set weights of their own, forecast by forecast."""
 
 
+def has_own_weights(plan: Plan) -> bool:
+    """Whether the weights differ from forecast to forecast, among the same members."""
+    return plan.method in REWEIGHERS or plan.weigher is not None
+
+
 def pool(block: Block, plan: Plan) -> tuple[Floats, Floats]:
     """Combine at the levels of ``plan.pooled_grid``; also return the weights that were used."""
     if plan.method in REWEIGHERS:
         block = block._replace(weights=REWEIGHERS[plan.method](block, plan), equal=False)
     pooled = METHODS[plan.method](block, plan)
+    if plan.mean_share:
+        mean = plan.grid.read(quantile_mean(block, plan)[None], plan.to_pooled_grid)[0]
+        _blend(pooled, mean, plan.mean_share)
     if plan.pooled_grid is plan.grid and (block.counts == 1).any():
         lone = np.flatnonzero(block.counts == 1)
         pooled[:, lone] = block.values[block.weights[:, lone].argmax(axis=0), :, lone].T
     return pooled, block.weights
+
+
+@kernel
+def _blend(pooled: Floats, mean: Floats, share: float) -> None:
+    for level in range(len(pooled)):
+        row, toward = pooled[level], mean[level]
+        for lane in range(len(row)):
+            row[lane] = (1 - share) * row[lane] + share * toward[lane]

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -101,10 +102,13 @@ def pack(forecasts: Sequence[Forecast], shape: Shape, plan: Plan, runtime: Runti
 
 
 def _index(forecasts: Sequence[Forecast], steps: int | None, plan: Plan) -> Index:
-    group = Groups.listed(each.group for each in forecasts) if plan.options.recipe else None
-    if steps:
-        return Index.of_items(len(forecasts), steps, group)
-    return Index(group=group) if group else UNINDEXED
+    index = Index.of_items(len(forecasts), steps) if steps else UNINDEXED
+    if not plan.options.recipe:
+        return index
+    forecast_of = np.arange(len(forecasts)).repeat(steps or 1)
+    group = Groups.listed(each.group for each in forecasts).take(forecast_of)
+    series = Groups.listed(each.series for each in forecasts).take(forecast_of)
+    return replace(index, group=group, series=series)
 
 
 def _row(member: Member, step: int) -> list[float | None] | None:

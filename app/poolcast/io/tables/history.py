@@ -54,7 +54,8 @@ def read_history(
     index, theirs = place_in_time(keys, columns, series.of_row, observed, their_series, options)
     breakdowns = [*others, columns.origin] if columns.origin else others
     by_key = {name: groups_of(keys.frame, [name]) for name in breakdowns}
-    forecasts = replace(panel.forecasts, index=replace(index, series=series, keys=by_key))
+    index = replace(index, series=series, series_keys=tuple(named), keys=by_key)
+    forecasts = replace(panel.forecasts, index=index)
 
     assert index.step is not None
     ahead = np.ones(len(forecasts), bool) if columns.step else index.step > 0

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from poolcast.contract.codes import Code
-from poolcast.contract.errors import quote
+from poolcast.contract.errors import quote, quote_all
 from poolcast.contract.frequency import BUSINESS_DAILY
+from poolcast.contract.recipe import Recipe
 from poolcast.contract.resolving import Resolved
 from poolcast.contract.tables import Timeline
 from poolcast.contract.wording import Option, Words
@@ -18,7 +19,7 @@ from poolcast.data.index import NO_STEP, Doubt, Groups, Index, fold
 from poolcast.data.inference import Dates, Guess, ambiguous, guess_calendar
 from poolcast.io.files.table import Table
 from poolcast.io.tables.cells import as_text, numbers
-from poolcast.io.tables.keys import group
+from poolcast.io.tables.keys import group, pair_columns
 from poolcast.io.tables.times import TimeColumns, read_times, time_columns
 from poolcast.numerics.kernel import Flags, Ints
 
@@ -121,7 +122,25 @@ def _asked_for(options: Resolved) -> list[str]:
 
 def _keyed(keys: Table, options: Resolved) -> Index:
     columns = [keys.find([name]) for name in _asked_for(options) if fold(name) != "step"]
-    return Index(keys={name: groups_of(keys.frame, [name]) for name in columns if name})
+    named = {name: groups_of(keys.frame, [name]) for name in columns if name}
+    return Index(series=_series(keys, options.recipe) if options.recipe else None, keys=named)
+
+
+def _series(keys: Table, recipe: Recipe) -> Groups | None:
+    """The series, as a recipe that has weights for each names them."""
+    if not recipe.by_series:
+        return None
+    wanted, note = recipe.by_series.keys, keys.reader.tally.note
+    pairs = pair_columns(wanted, keys)
+    if len(pairs) < len(wanted):
+        note(f"without {quote_all(wanted)}, every series takes the recipe's overall weights")
+        return None
+    series = groups_of(keys.frame, [pairs[name] for name in wanted])
+    if unseen := [name for name in series.names if name not in recipe.by_series.factors]:
+        note(
+            f"{len(unseen):,} series, such as {quote(unseen[0])}, take the recipe's overall weights"
+        )
+    return series
 
 
 def _items_of(keys: Table, columns: TimeColumns) -> tuple[Ints, pl.DataFrame]:
