@@ -22,10 +22,10 @@ SAMPLE = 12
 def ours(values):
     rows, options = (
         values.reshape(-1, MEMBERS, 9),
-        resolve(ORDER, {"service_level": LEVEL, "correlation": CORRELATION}),
+        resolve(ORDER, {"service_level": LEVEL, "correlation": CORRELATION, "method": "mixture"}),
     )
     steps = Forecasts(tuple("ABCDEF"), rows, np.zeros(rows.shape[:2], np.uint8))
-    terms = Terms.of([options.policy] * len(values))
+    terms = Terms.of([options.policy] * len(values), STEPS)
     return Cover(steps, STEPS, Plan(options), Runtime(threads=1)).orders(terms)[1]
 
 

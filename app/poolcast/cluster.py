@@ -28,6 +28,7 @@ from poolcast.contract.resolving import Resolved
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option, Words
 from poolcast.data.index import Index
+from poolcast.data.past import Policies
 from poolcast.io.files.folders import files_in, load
 from poolcast.io.files.table import Reader, Source
 from poolcast.io.tables import panel
@@ -36,7 +37,7 @@ from poolcast.io.tables.keys import group
 from poolcast.io.tables.levels import target_column
 from poolcast.io.tables.parts import FileRead, Part, default_members, read_file, usable_parts
 from poolcast.numerics.kernel import Ints
-from poolcast.pipelines.tables import Policies, Written, combine_keyed, order_keyed, order_listed
+from poolcast.pipelines.tables import TermTables, Written, combine_keyed, order_keyed, order_listed
 
 Paths = Sequence[str | Path]
 Work = Callable[..., Written]  # takes a bucket's forecasts, the plan, a runtime and a tally
@@ -66,7 +67,7 @@ def combine_on_cluster(
 
 
 def order_on_cluster(
-    paths: Paths, terms: Source | None, scheduler: str, options: Resolved, tally: Tally
+    paths: Paths, terms: TermTables, scheduler: str, options: Resolved, tally: Tally
 ) -> pl.DataFrame:
     """As ``order_tables``. Only the caller reads the ``terms``."""
 

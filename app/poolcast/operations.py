@@ -12,10 +12,10 @@ from poolcast.combining.tally import Tally
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.orders import Policy
 from poolcast.contract.recipe import Recipe
-from poolcast.contract.resolving import Resolved
 from poolcast.contract.runtime import Runtime
-from poolcast.data.forecasts import Actuals, Forecasts
+from poolcast.data.forecasts import Forecasts
 from poolcast.data.index import Index
+from poolcast.data.past import Past
 from poolcast.evaluation.engine import evaluate_history
 from poolcast.evaluation.history import History
 from poolcast.evaluation.result import Evaluated
@@ -52,7 +52,7 @@ def order(
     if forecasts.index.item is None:  # each forecast is an item of one step
         own, index = forecasts.index, Index.of_items(len(forecasts), 1)
         forecasts = replace(forecasts, index=replace(index, group=own.group, series=own.series))
-    lots, refused = arrange(forecasts.index, policies)
+    lots, refused = arrange(forecasts.index, policies, plan.options.recipe)
     members = len(forecasts.names)
     work = sum(len(lot.items) * totalling(members, lot.rows.shape[1], plan).work for lot in lots)
     check_totalling(work, runtime)
@@ -64,21 +64,17 @@ def order(
         return Orders(lot.items, cover, lot.terms, lot.assumed, demand, working, each)
 
     # With no item to order for, an empty lot still gives the result its shape.
-    nothing = Lot(np.empty(0, np.int64), np.empty((0, 1), np.int64), Terms.of([]), [])
+    nothing = Lot(np.empty(0, np.int64), np.empty((0, 1), np.int64), Terms.of([], 1), [])
     return Ordered(list(map(order_lot, lots or [nothing])), refused)
 
 
-def evaluate(
-    forecasts: Forecasts, actuals: Actuals, options: Resolved, runtime: Runtime, tally: Tally
-) -> Evaluated:
-    history = History.of(forecasts, actuals, options.pooling.levels)
-    return evaluate_history(history, options, runtime, tally)
+def evaluate(past: Past, runtime: Runtime, tally: Tally) -> Evaluated:
+    history = History.of(past.forecasts, past.actuals, past.options.pooling.levels)
+    return evaluate_history(history, past.policies, past.options, runtime, tally)
 
 
-def fit(
-    forecasts: Forecasts, actuals: Actuals, options: Resolved, runtime: Runtime, tally: Tally
-) -> Recipe:
+def fit(past: Past, runtime: Runtime, tally: Tally) -> Recipe:
     from poolcast.fitting.engine import fit_history  # SciPy is slow to load
 
-    history = History.of(forecasts, actuals, options.pooling.levels)
-    return fit_history(history, options, runtime, tally)
+    history = History.of(past.forecasts, past.actuals, past.options.pooling.levels)
+    return fit_history(history, past.policies, past.options, runtime, tally)

@@ -18,7 +18,7 @@ from poolcast.contract.resolving import COMBINE_TABLE, ORDER_TABLE, resolve
 from poolcast.contract.runtime import Runtime
 from poolcast.io.files.folders import folder_sources
 from poolcast.io.files.table import Source
-from poolcast.pipelines.tables import combine_tables, order_tables
+from poolcast.pipelines.tables import TermTables, combine_tables, order_tables
 from tests.support import DATA, LABELS, METHODS, TWO_CAMPS, free_port, plain_table, run
 
 dask = pytest.importorskip("dask")
@@ -70,12 +70,13 @@ def partition(table, folder, by="member"):
     return folder
 
 
-def same_as_local(scheduler, paths, options, items=None):
+def same_as_local(scheduler, paths, options, items=None, open_orders=None):
+    terms = TermTables(items, open_orders)
     sources = [source for path in paths for source in folder_sources(path, Tally())]
     here, there = Tally(), Tally()
     if options.is_order:
-        expected = order_tables(sources, items, options, Runtime(), here).table
-        found = order_on_cluster(paths, items, scheduler, options, there)
+        expected = order_tables(sources, terms, options, Runtime(), here).table
+        found = order_on_cluster(paths, terms, scheduler, options, there)
     else:
         expected = combine_tables(sources, options, Runtime(), here).table
         found = combine_on_cluster(paths, scheduler, options, there)
@@ -136,7 +137,9 @@ def test_orders_with_an_items_table(scheduler, tmp_path, dated):
         table = table.with_columns(date=pl.col("step").replace_strict(weeks), origin=0).drop("step")
     terms = {"series": [*SERIES[1:], "new"], "on_hand": range(24), "lead_time": [0, 1, 2] * 8}
     items = Source("items", pl.DataFrame(terms | {"pack_size": [0.5] + [1.0] * 23}))
-    found, summary = same_as_local(scheduler, [partition(table, tmp_path)], ordering(), items)
+    coming = Source("open", pl.DataFrame({"series": SERIES, "step": 2, "quantity": 40}))
+    paths, options = [partition(table, tmp_path)], ordering(unmet="lost")
+    found, summary = same_as_local(scheduler, paths, options, items, coming)
     assert found["series"][-1] == "new"
     codes = ["no_item", "no_forecast", "crossing", "too_few_members"]
     if dated:  # otherwise 020 starts at a step 1 of its own

@@ -28,9 +28,9 @@ def test_stating_what_would_apply_anyway_is_no_conflict():
 
 
 def test_weights_of_any_python_kind_work_in_every_call(server):
-    values = np.array([[10], [40]]) + np.arange(9.0)
+    values = np.array([[10], [40]]) + np.arange(9.0) + 0.5
     named, options = dict(zip("AB", values, strict=True)), {"method": "quantile_mean"}
-    expected = 0.75 * 18 + 0.25 * 48
+    expected = 0.75 * 18.5 + 0.25 * 48.5
     for weights in (pd.Series({"B": 1, "A": 3}), {"A": np.float32(3), "B": np.int64(1)}):
         options["weights"] = weights
         assert combine(values, names="AB", **options).quantiles[8] == expected

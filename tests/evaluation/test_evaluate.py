@@ -168,15 +168,6 @@ def test_a_horizon_from_zero_and_a_calendar_with_gaps(report):
     assert evaluate(*gapped).counts["origins"] == 10
 
 
-def test_orders_are_replayed_with_stock_carried_forward():
-    # Lead time 1 and a target of 20: order 20, which arrives after the first day's 5 are lost.
-    # Day 2 sells 4 and leaves 16. Day 3 (nothing was ordered) is 9 short. 4 arrive for day 4's 1.
-    past = history(np.full((1, 6, 2, 9), 10.0), np.array([[5, 4, 25, 1.0]]), horizon=2, stride=1)
-    replay = by_name(evaluate(*past, lead_time=1, shortage_cost=4, leftover_cost=1))["A"].orders
-    assert (replay.cycles, replay.units_short, replay.units_left, replay.cost) == (3, 9, 19, 55)
-    assert (replay.service, replay.fill_rate) == pytest.approx((2 / 3, 21 / 30))
-
-
 def test_the_more_accurate_model_can_be_the_worse_for_the_decision():
     rng = np.random.default_rng(2)
     actuals = np.repeat(rng.choice([8.0, 10.5], (30, 22), p=[0.7, 0.3]), 10, axis=1)

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from poolcast import Client, PoolcastError, order, order_table
-from tests.support import plain_table, run, shared, table_of
+from tests.support import LABELS, plain_table, run, shared, table_of
 
 VALUES = np.sort(np.random.default_rng(0).gamma(3, 10, (3, 4, 2, 9)))
 DAYS = [date(2026, 1, 12) + timedelta(days) for days in range(4)]
@@ -106,3 +106,93 @@ def test_the_95_percent_target_covers_real_totals(name, cover):
     both = orders.join(totals, on=["series", "origin"])
     assert both.height == orders.height == totals.height
     assert 0.93 <= (both["actual"] <= both["target"]).mean() <= 0.985
+
+
+OPEN = (
+    "Series;Quantity;Due\n007;5;09.01.2026\n007;20,5;14.01.2026\n007;7;14.01.2026\nx;9;20.02.2026\n"
+)
+LOST = {"unmet": "lost", "lead_time": 2, "review_period": 2}
+
+
+def test_open_orders_are_the_arrivals_of_each_item_in_every_door(tmp_path, server):
+    (tmp_path / "open.csv").write_text(OPEN + "gone;1;13.01.2026\n")
+    flags = ["--unmet", "lost", "--lead-time", 2, "--review-period", 2]
+    result = run(
+        "order", "-", "--open-orders", tmp_path / "open.csv", *flags, stdin=FORECASTS.write_csv()
+    )
+    table = table_of(result)
+    assert "1 rows have no forecast, such as series='gone'" in result.stderr
+    arrivals = [[5, 0, 27.5], [], [0, 0, 0, 0, 9]]
+    for row, values, own in zip(table.to_dicts(), VALUES, arrivals, strict=True):
+        expected = order(values.swapaxes(0, 1), arrivals=own, **LOST)
+        for name in ("order_quantity", "position", "stock_at_arrival", "arriving_after_cover"):
+            assert float(row[name]) == pytest.approx(getattr(expected, name))
+    with Client(server.url) as client:
+        answer = client.order_table(
+            FORECASTS.write_csv().encode(), open_orders=OPEN.encode(), **LOST
+        )
+    assert pl.read_csv(answer.content, infer_schema=False).equals(table)
+    by_step = pl.DataFrame(
+        {"series": ["007", "007", "x"], "step": [-2, 3, 10**9], "quantity": [5.0, 27.5, 9.0]}
+    )
+    found = order_table(FORECASTS, open_orders=by_step, **LOST)
+    assert found["target"].to_list() == table["target"].cast(float).to_list()
+
+
+@pytest.mark.parametrize("empty", [pl.DataFrame(), pl.DataFrame(schema=["series", "step", "qty"])])
+def test_no_open_orders_are_fine(empty):
+    assert order_table(FORECASTS, open_orders=empty, **LOST).equals(order_table(FORECASTS, **LOST))
+
+
+def test_due_dates_count_from_the_origin_where_steps_have_no_dates():
+    steps = FORECASTS.with_columns(origin=date(2026, 1, 4), step=pl.col("date").rank("dense")).drop(
+        "date"
+    )
+    coming = pl.DataFrame({"series": ["x"], "quantity": 30, "due": date(2026, 1, 20)})
+    with pytest.raises(PoolcastError, match="frequency"):
+        order_table(steps, open_orders=coming, **LOST)
+    found = order_table(steps, open_orders=coming, frequency="weekly", **LOST)
+    assert found["target"][2] == order(VALUES[2].swapaxes(0, 1), arrivals=[0, 0, 30], **LOST).target
+
+
+@pytest.mark.parametrize(
+    ("row", "on_order", "code"),
+    [
+        ("x,,2", 0, "blank_term"),
+        ("x,5,", 5, "blank_term"),
+        ("x,#N/A,2", 5, "not_a_number"),
+        ("x,-5,2", 5, "invalid_item"),
+        ("x,5,1.5", 5, "invalid_item"),
+        ("x,5,2", 8, "invalid_item"),
+    ],
+)
+def test_a_faulty_delivery_is_that_items_error(tmp_path, row, on_order, code):
+    (path := tmp_path / "open.csv").write_text(f"series,quantity,step\n7,3,1\n{row}\n")
+    items = pl.DataFrame({"series": ["007", "7", "x"], "on_order": [4, 3, on_order]})
+    table = order_table(FORECASTS, items, open_orders=path, **LOST)
+    assert table["position"].to_list() == [4, 3, None]
+    assert table["error"][2].startswith(code)
+
+
+@pytest.mark.parametrize(
+    ("columns", "words"),
+    [(["quantity", "date"], "no step or due"), (["qty", "step", "eta"], "could each be")],
+)
+def test_when_a_delivery_comes_is_never_guessed(columns, words):
+    coming = pl.DataFrame({"series": ["x"]} | dict.fromkeys(columns, 1))
+    with pytest.raises(PoolcastError, match=words):
+        order_table(FORECASTS, open_orders=coming, **LOST)
+
+
+def test_an_items_numbers_do_not_depend_on_the_other_rows():
+    counts = FORECASTS.with_columns(
+        pl.when(series="7").then((pl.col(name) / 10).floor()).otherwise(name).alias(name)
+        for name in LABELS
+    )
+    items = pl.DataFrame({"series": ["007", "7", "x"], "unmet": [" Lost", "lost", "backordered"]})
+    for terms in ({"lead_time": 2}, {"lead_time": 0, "service_level": 0.975}):
+        together = order_table(counts, items, **terms)
+        assert together["unmet"].to_list() == ["lost", "lost", "backordered"]
+        assert together["demand_units"].to_list() == ["continuous", "whole", "continuous"]
+        for i, name in enumerate(items["series"]):
+            assert order_table(counts.filter(series=name), items[i], **terms).equals(together[i])

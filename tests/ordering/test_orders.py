@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.integrate import quad
 from scipy.special import ndtr
+from scipy.stats import poisson
 
 from poolcast import Client, PoolcastError, order
 from tests import reference
@@ -24,7 +25,8 @@ def refusal(members, **options):
     [
         ("linear_pool", 145, [(55, 0), (0, 0)]),
         ("quantile_mean", 118, [(28, 0), (0, 27)]),
-        (None, 146, [(56, 0), (1, 0)]),
+        ("mixture", 146, [(56, 0), (1, 0)]),
+        (None, 145, [(55, 0), (0, 0)]),
     ],
 )
 def test_two_camp_example(http, method, quantity, outcomes):
@@ -37,7 +39,7 @@ def test_two_camp_example(http, method, quantity, outcomes):
 
 
 def test_each_camp_alone():
-    answer = order(TWO_CAMPS)
+    answer = order(TWO_CAMPS, method="mixture")
     low, high = answer.by_camp
     assert (low.order_quantity, high.order_quantity) == (92, 148)
     assert (low.expected_leftover, low.expected_shortage) == pytest.approx((146 - 86, 0))
@@ -64,7 +66,44 @@ def test_the_order_rule(terms, quantity):
 
 def test_rounding_noise_buys_nothing():
     assert order(np.full((2, 9), 118.00000000000001)).order_quantity == 118
-    assert order(np.full((2, 9), 118.001)).order_quantity == 119
+    assert order(np.full((2, 9), 118.001)).order_quantity == 118
+    assert order(np.full((2, 9), 118.1)).order_quantity == 119
+    assert order(np.full((2, 9), 0.001), pack_size=12).order_quantity == 0
+    terms = {"review_period": 3, "service_level": 0.5, "on_hand": 300, "pack_size": 100}
+    assert order([[[80, 100, 120]] * 3] * 2, levels=THREE, **terms).order_quantity == 0
+
+
+@pytest.mark.parametrize("method", [None, "mixture"])
+def test_a_point_mass_in_the_total_stays_exact(method):
+    answer = order([[[0] * 6 + [12] * 3] * 3] * 2, review_period=3, pack_size=12, method=method)
+    assert (answer.target, answer.order_quantity) == (24, 24)
+
+
+@pytest.mark.parametrize("rate", [0.15, 0.3, 0.6, 2, 10])
+def test_poisson_quantiles_give_about_the_poisson_total(rate):
+    days, terms = [[poisson.ppf(DECILES, rate)] * 35] * 2, {"lead_time": 28, "review_period": 7}
+    answer = order(days, correlation=0, service_level=0.95, **terms)
+    assert answer.order_quantity == pytest.approx(poisson.ppf(0.95, 35 * rate), abs=3)
+    assert answer.demand_units == "whole"
+
+
+def test_one_step_of_a_slow_mover_has_a_tail_unless_it_is_continuous():
+    day = [poisson.ppf(DECILES, 0.3)] * 2
+    assert order(day, service_level=0.99).order_quantity == poisson.ppf(0.99, 0.3) == 2
+    as_amounts = order(day, service_level=0.99, demand_units="continuous")
+    assert (as_amounts.order_quantity, as_amounts.demand_units) == (1, "continuous")
+
+
+def test_a_trace_of_forecast_for_a_dead_item_buys_nothing():
+    days = [[np.linspace(0, 0.12, 9)] * 3] * 2
+    assert order(days, review_period=3).order_quantity == 0
+    assert order(days, review_period=3, pack_size=0.5).order_quantity == 0.5
+
+
+def test_one_wild_member_does_not_set_the_default_order():
+    members = [SKEWED] * 14 + [SKEWED * 50]
+    alone = order([SKEWED] * 2, service_level=0.8).target
+    assert order(members, service_level=0.8).target < 1.6 * alone
 
 
 def test_members_that_agree_only_on_the_median_need_review():
@@ -124,7 +163,8 @@ def test_a_quantile_just_above_the_point_mass_at_zero():
 
 @pytest.mark.parametrize("on_hand", [0, 150])
 def test_expected_shortage_and_leftover_are_integrals_of_the_curve(on_hand):
-    answer = order([SKEWED - 5], min_members=1, service_level=0.3, on_hand=on_hand, upper_bound=160)
+    terms = {"service_level": 0.3, "on_hand": on_hand, "upper_bound": 160, "method": "mixture"}
+    answer = order([SKEWED - 5], min_members=1, **terms)
     stock = on_hand + answer.order_quantity
 
     def area(low, high):
@@ -198,6 +238,7 @@ def test_items_of_a_batch_have_their_own_terms(server):
         {"on_hand": 9, "lead_time": 2},
         {"shortage_cost": 4, "leftover_cost": 1},
         {"lead_time": 9},
+        {"unmet": "lost", "arrivals": [0, 30]},
     ]
     with Client(server.url) as client:
         items = [{"members": days, **terms} for terms in own]
@@ -205,4 +246,5 @@ def test_items_of_a_batch_have_their_own_terms(server):
         assert results[0] == client.order(days, service_level=0.95, lead_time=1)
     assert results[1] == order(days, service_level=0.95, lead_time=2, on_hand=9)
     assert results[2] == order(days, service_level=0.8, lead_time=1)
+    assert results[4] == order(days, service_level=0.95, lead_time=1, **own[4])
     assert (results[3].error.code, summary.failed, summary.needs_review) == ("too_few_steps", 1, 0)

@@ -21,7 +21,7 @@ def test_the_two_camp_picture_says_that_nobody_expects_114(http):
         "camp at 86",
         "camp at 142",
     } <= set(words(combined.content))
-    assert "order 146" in words(
+    assert "order 145" in words(
         http.post("/v1/order", headers={"accept": "image/svg+xml"}, **request).content
     )
     assert http.post("/v1/order", headers={"accept": "image/png"}, **request).content.startswith(

@@ -77,7 +77,8 @@ def test_the_server_knows_a_field_exactly_if_the_schema_does(http, path):
         if schema.is_valid(body | {field: None}):
             assert response.status_code == 200, field
         else:
-            assert problem(response)["code"] == "unknown_field", field
+            code = "invalid_request" if field in json_fields(path) else "unknown_field"
+            assert problem(response)["code"] == code, field
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ MB = 2**20
 CAP = 1_200 * MB
 THREE = [0.1, 0.5, 0.9]
 SMALL = {"members": members(TWO_CAMPS)}
-SPARSE = [0, 0, 0, 0, 0, 0, 0, 1, 6]
+SPARSE = [0, 0, 0, 0, 0, 0, 0, 1.5, 6]
 ABSENT = ["A", "B", *(f"absent-{i}" for i in range(250))]
 
 
@@ -133,7 +133,7 @@ def test_a_small_order_does_not_wait_for_long_ones_of_few_bytes(capped):
         post_raw(capped, "/v1/order", body) as second,
     ):
         wait_for(lambda: not is_idle(capped))
-        assert post(capped, "/v1/order", SMALL, timeout=5).json()["order_quantity"] == 146
+        assert post(capped, "/v1/order", SMALL, timeout=5).json()["order_quantity"] == 145
         many_bytes = {"members": [{"name": name, "samples": list(range(30_000))} for name in "AB"]}
         assert post(capped, "/v1/combine", many_bytes, timeout=5).is_success
         assert unanswered([first, second])

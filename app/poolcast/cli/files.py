@@ -38,6 +38,10 @@ def open_source(name: str) -> Source:
         ) from None
 
 
+def open_optional(name: str | None) -> Source | None:
+    return open_source(name) if name else None
+
+
 def open_sources(names: Sequence[str], tally: Tally) -> list[Source]:
     """A folder stands for the tables in it."""
     sources = []

@@ -54,7 +54,7 @@ def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
     about = shape["description"]
     default, flag = shape.get("default"), as_flag(Option(name))
     if shape.get("type") == "boolean":
-        switch = f"{flag}/--no-{flag[2:]}" if default else flag
+        switch = f"{flag}/--no-{flag[2:]}" if default is not False else flag
         annotation: Any = Annotated[bool | None, typer.Option(switch, help=about)]
     else:
         if "enum" in shape:

@@ -8,7 +8,7 @@ import msgspec
 import polars as pl
 
 from poolcast.cli import terminal
-from poolcast.cli.files import Destination, inputs_of, open_source, open_sources, read_flags
+from poolcast.cli.files import Destination, inputs_of, open_optional, open_sources, read_flags
 from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
@@ -21,7 +21,7 @@ from poolcast.io.files.writing import Format, write_table
 from poolcast.io.json.parsing import top_level_fields
 from poolcast.io.json.requests import COMBINING, ORDERING
 from poolcast.pipelines import json
-from poolcast.pipelines.tables import Form, Written, combine_tables, order_tables
+from poolcast.pipelines.tables import Form, TermTables, Written, combine_tables, order_tables
 
 
 class Job:
@@ -29,13 +29,14 @@ class Job:
         self,
         operation: Literal["combine", "order"],
         files: list[str],
-        items: str | None,
         flags: dict[str, Any],
+        items: str | None = None,
+        open_orders: str | None = None,
     ) -> None:
         self._files, self._flags = files, flags
         self._ordering = operation == "order"
-        self._items = open_source(items) if items else None
-        self._inputs, self._tally = inputs_of(flags, *files, items), Tally()
+        self._terms = TermTables(open_optional(items), open_optional(open_orders))
+        self._inputs, self._tally = inputs_of(flags, *files, items, open_orders), Tally()
 
     def run(self, output: str, plot: str | None, scheduler: str | None) -> None:
         sources = [] if scheduler else open_sources(self._files, self._tally)
@@ -71,20 +72,21 @@ class Job:
 
             if self._ordering:
                 return Written(
-                    order_on_cluster(self._files, self._items, scheduler, options, tally)
+                    order_on_cluster(self._files, self._terms, scheduler, options, tally)
                 )
             return Written(combine_on_cluster(self._files, scheduler, options, tally))
         if self._ordering:
-            return order_tables(sources, self._items, options, runtime, tally, form)
+            return order_tables(sources, self._terms, options, runtime, tally, form)
         return combine_tables(sources, options, runtime, tally, form)
 
     def _answer(
         self, request: bytes, form: Form | None, runtime: Runtime
     ) -> tuple[list[bytes], bytes | None]:
-        if self._items:
+        if any(self._terms):
             fix = "Put each item's terms beside its members, or give the forecasts as a table"
             found = "the input is a JSON request"
-            raise PoolcastError.of(Code.INVALID_OPTION, Option("items"), found, fix)
+            given = Option("items" if self._terms.items else "open_orders")
+            raise PoolcastError.of(Code.INVALID_OPTION, given, found, fix)
         requests, tally = ORDERING if self._ordering else COMBINING, self._tally
         flags = read_flags(requests.accepted, self._flags, tally)
         if "forecasts" in top_level_fields(request):

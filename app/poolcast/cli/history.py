@@ -13,7 +13,7 @@ from poolcast.cli.files import (
     STANDARD,
     Destination,
     inputs_of,
-    open_source,
+    open_optional,
     open_sources,
     read_flags,
 )
@@ -21,7 +21,7 @@ from poolcast.combining.tally import Tally
 from poolcast.contract.errors import printable
 from poolcast.contract.evaluation import Evaluation
 from poolcast.contract.resolving import EVALUATE, FIT, resolve
-from poolcast.pipelines.history import evaluate_tables, fit_tables, render_evaluation
+from poolcast.pipelines.history import PastTables, evaluate_tables, fit_tables, render_evaluation
 from poolcast.reports.summary import sections
 
 _GATE_CLOSED = 1
@@ -29,16 +29,18 @@ _WARNINGS_SHOWN = 5
 
 
 def evaluate(
-    files: list[str], actuals: str | None, output: str | None, flags: dict[str, Any]
+    files: list[str],
+    actuals: str | None,
+    items: str | None,
+    output: str | None,
+    flags: dict[str, Any],
 ) -> None:
-    tally, inputs = Tally(), inputs_of(flags, *files, actuals)
+    tally, inputs = Tally(), inputs_of(flags, *files, actuals, items)
     destination = Destination(output, ["json", "html", "csv"], inputs) if output else None
-    tables, options = (
-        (open_sources(files, tally), open_source(actuals) if actuals else None),
-        resolve(EVALUATE, read_flags(EVALUATE, flags, tally)),
-    )
+    tables = PastTables(open_sources(files, tally), open_optional(actuals), open_optional(items))
+    options = resolve(EVALUATE, read_flags(EVALUATE, flags, tally))
     with terminal.progress("Evaluating") as runtime:
-        evaluated = evaluate_tables(*tables, options, runtime, tally)
+        evaluated = evaluate_tables(tables, options, runtime, tally)
     if destination:
         with destination.open() as sink:
             sink.write(render_evaluation(evaluated, destination.format))
@@ -87,14 +89,15 @@ def _text(text: str) -> Text:
     return Text(printable(text))
 
 
-def fit(files: list[str], actuals: str | None, output: str, flags: dict[str, Any]) -> None:
-    tally, destination = Tally(), Destination(output, ["json"], inputs_of(flags, *files, actuals))
-    tables, options = (
-        (open_sources(files, tally), open_source(actuals) if actuals else None),
-        resolve(FIT, read_flags(FIT, flags, tally)),
-    )
+def fit(
+    files: list[str], actuals: str | None, items: str | None, output: str, flags: dict[str, Any]
+) -> None:
+    tally, inputs = Tally(), inputs_of(flags, *files, actuals, items)
+    destination = Destination(output, ["json"], inputs)
+    tables = PastTables(open_sources(files, tally), open_optional(actuals), open_optional(items))
+    options = resolve(FIT, read_flags(FIT, flags, tally))
     with terminal.progress("Fitting") as runtime:
-        recipe = fit_tables(*tables, options, runtime, tally)
+        recipe = fit_tables(tables, options, runtime, tally)
     with destination.open() as sink:
         sink.write(recipe.to_json())
     terminal.say_notes(tally)

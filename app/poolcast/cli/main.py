@@ -72,6 +72,10 @@ Actuals = Annotated[
         help="A table of series, date, actual and maybe stockout. Default: the forecasts' own y.",
     ),
 ]
+OwnTerms = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="A row for each series with its own order terms."),
+]
 Past = Annotated[list[str], typer.Argument(metavar="FILE...", help="Tables of past forecasts.")]
 
 
@@ -90,7 +94,7 @@ def combine(
     """
     from poolcast.cli.forecasts import Job
 
-    Job("combine", files, None, flags).run(output, plot, scheduler)
+    Job("combine", files, flags).run(output, plot, scheduler)
 
 
 @app.command()
@@ -100,6 +104,13 @@ def order(
     items: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="A row for each series with its own stock and terms."),
+    ] = None,
+    open_orders: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="A row for each delivery on its way: series, quantity, step or due.",
+        ),
     ] = None,
     output: Output = "-",
     plot: Plot = None,
@@ -112,7 +123,7 @@ def order(
     """
     from poolcast.cli.forecasts import Job
 
-    Job("order", files, items, flags).run(output, plot, scheduler)
+    Job("order", files, flags, items, open_orders).run(output, plot, scheduler)
 
 
 @app.command()
@@ -120,6 +131,7 @@ def order(
 def evaluate(
     files: Past,
     actuals: Actuals = None,
+    items: OwnTerms = None,
     output: Annotated[
         str | None,
         typer.Option(
@@ -134,7 +146,7 @@ def evaluate(
     """
     from poolcast.cli import history
 
-    history.evaluate(files, actuals, output, flags)
+    history.evaluate(files, actuals, items, output, flags)
 
 
 @app.command()
@@ -142,15 +154,19 @@ def evaluate(
 def fit(
     files: Past,
     actuals: Actuals = None,
+    items: OwnTerms = None,
     output: Annotated[
         str, typer.Option("--output", "-o", metavar="FILE", help="The recipe's .json file.")
     ] = "-",
     **flags: Any,
 ) -> None:
-    """Learn weights, calibration and the correlation between steps from past forecasts."""
+    """Learn weights, calibration and the correlation between steps from past forecasts.
+
+    With order terms, also tune the orders on a replay of the past.
+    """
     from poolcast.cli import history
 
-    history.fit(files, actuals, output, flags)
+    history.fit(files, actuals, items, output, flags)
 
 
 @app.command()

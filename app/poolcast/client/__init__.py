@@ -115,25 +115,36 @@ class Client:
         forecasts: File | Sequence[File],
         items: File | None = None,
         *,
+        open_orders: File | None = None,
         accept: str = media.CSV,
         **options: Any,
     ) -> TableResult:
         """``POST /v1/order/table``"""
-        tables = {"forecasts": forecasts, "items": items}
+        tables = {"forecasts": forecasts, "items": items, "open_orders": open_orders}
         return self._table(self._upload("/v1/order/table", tables, options, accept))
 
     def evaluate(
-        self, forecasts: File | Sequence[File], actuals: File | None = None, **options: Any
+        self,
+        forecasts: File | Sequence[File],
+        actuals: File | None = None,
+        items: File | None = None,
+        **options: Any,
     ) -> Evaluation:
         """``POST /v1/evaluate``"""
-        reply = self._upload("/v1/evaluate", {"forecasts": forecasts, "actuals": actuals}, options)
+        tables = {"forecasts": forecasts, "actuals": actuals, "items": items}
+        reply = self._upload("/v1/evaluate", tables, options)
         return self._read(reply, Evaluation)
 
     def fit(
-        self, forecasts: File | Sequence[File], actuals: File | None = None, **options: Any
+        self,
+        forecasts: File | Sequence[File],
+        actuals: File | None = None,
+        items: File | None = None,
+        **options: Any,
     ) -> Recipe:
         """``POST /v1/fit``"""
-        reply = self._upload("/v1/fit", {"forecasts": forecasts, "actuals": actuals}, options)
+        tables = {"forecasts": forecasts, "actuals": actuals, "items": items}
+        reply = self._upload("/v1/fit", tables, options)
         return Recipe.of(self._read(reply, dict))
 
     def recipes(self) -> list[RecipeEntry]:

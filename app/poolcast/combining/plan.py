@@ -57,6 +57,7 @@ class Plan:
         self.to_anchors = self.grid.stencil(ANCHORS)
         self.most_levels = max(len(levels), len(self.output_levels))
         self.roster = lru_cache(maxsize=8)(partial(build_roster, options=options))
+        self.within = lru_cache(maxsize=8)(self._within)
 
     def _grid_to_pool_at(self, needed: set[float]) -> Grid:
         """Two methods are worked out at the very levels needed; the others at the members' own."""
@@ -77,12 +78,11 @@ class Plan:
         """This plan with its whole calibration, which is otherwise cut to the output's range."""
         return Plan(self.options.changed(output_levels=[SMALLEST_LEVEL]))
 
-    def for_total(self, steps: int) -> "Plan":
-        """The plan for sums of this many steps, whose bounds are as many times wider."""
-        if steps == 1 or not self.bounded:
+    def _within(self, lower: float, upper: float) -> "Plan":
+        """This plan with other bounds, such as those of a total."""
+        if (lower, upper) == (self.grid.lower, self.grid.upper):
             return self
-        bounds = {"lower_bound": self.grid.lower * steps, "upper_bound": self.grid.upper * steps}
-        return Plan(self.options.changed(**bounds))
+        return Plan(self.options.changed(lower_bound=lower, upper_bound=upper))
 
     def factors(self, forecasts: Forecasts, roster: Roster) -> Floats | None:
         """``(member, forecast)`` factors on the roster's weights, if a recipe has any."""

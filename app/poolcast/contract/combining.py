@@ -24,7 +24,7 @@ class Pooling(Options):
 
     method: Method | None = None
     """How to combine. Default: guarded_pool on evenly spaced levels such as 0.1 … 0.9, else
-    mixture; for orders, mixture."""
+    mixture."""
 
     levels: Annotated[Levels, Field(min_length=2)] = list(DECILES)
     """The members' levels, inside (0, 1), in the order of their quantiles. A table gives its own;

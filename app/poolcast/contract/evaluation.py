@@ -64,7 +64,7 @@ class Participation(Struct):
 
 
 class Replay(Struct):
-    """The order policy replayed over the origins, with stock carried forward and lost sales."""
+    """Orders replayed over the origins, with stock carried forward."""
 
     cycles: Annotated[int, about("Orders whose outcome is known.")]
     service: Annotated[float, about("The share of them with no shortage.")]
@@ -72,6 +72,20 @@ class Replay(Struct):
     units_short: Annotated[float, about("In all.")]
     units_left: Annotated[float, about("At the end of each cycle, in all.")]
     cost: Annotated[float, about("Of both. Without costs a unit left over costs 1.")]
+    expected_short: Annotated[Score, about("The orders' own expected_shortage, in all.")] = None
+    stood_in: Annotated[int, about("Orders that it could not make, and the pool made.")] = 0
+    cost_over_formula: Annotated[Score, about("Its cost over the planner's formula's.")] = None
+    stock_over_formula: Annotated[
+        Score, about("Its units left over those that the formula leaves at the same service.")
+    ] = None
+
+
+class PlannersFormula(Struct):
+    """Orders up to mean + z·σ·√cover, with the member and z that cost least in hindsight."""
+
+    member: Annotated[str, about("Whose mean, and whose past errors for σ.")]
+    z: Annotated[float, about("The safety factor.")]
+    orders: Annotated[Replay, about("On the same cycles as the forecasters'.")]
 
 
 class Consumed(Struct):
@@ -143,3 +157,4 @@ class Evaluation(Struct):
     step_shares: Annotated[dict[str, float], about("The share of each step that is consumed.")]
     warnings: Annotated[Names, about("Groups whose coverage is clearly off, the worst first.")]
     notes: Annotated[Names, about("What was skipped or assumed.")]
+    formula: Annotated[PlannersFormula | None, about("Null if orders were not replayed.")] = None

@@ -44,11 +44,15 @@ class PastRows(Struct, forbid_unknown_fields=True):
         list[dict[str, Any]],
         about("series, date, actual, and optionally stockout. Default: the forecasts' own y."),
     ] = []
+    items: Annotated[
+        list[dict[str, Any]], about("A row for each series with its own order terms.")
+    ] = []
 
 
 class RawPastRows(Struct, forbid_unknown_fields=True):
     forecasts: Raw
     actuals: Raw = Raw()
+    items: Raw = Raw()
 
 
 class Matching(Options):
@@ -131,7 +135,8 @@ class Learning(Options):
     """Use only actuals up to this date, keeping later ones for evaluation."""
 
     cover: Positive | None = None
-    """The steps in the totals that the correlation is fitted on. Default: all, up to 28."""
+    """The steps in the totals that the correlation is fitted on. Default: the orders' cover
+    or, without order terms, all steps up to 28."""
 
     @model_validator(mode="after")
     def _compatible(self) -> Self:

@@ -1,7 +1,8 @@
 """What ordering takes and returns."""
 
+import math
 from functools import cache
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 from msgspec import Struct
@@ -34,24 +35,39 @@ from poolcast.contract.wording import Option, Words
 
 Steps = Annotated[int, Field(ge=0, le=1_000_000), WHOLE]
 Cost = Annotated[float, Field(gt=0, le=LARGEST_VALUE)]
+Unmet = Literal["backordered", "lost"]
+DemandUnits = Literal["auto", "whole", "continuous"]
 COSTS = {"shortage_cost", "leftover_cost"}
+STOCK = {"on_hand", "on_order", "arrivals", "backorders"}
+"""The terms that change from one order to the next."""
+WORDS = ("unmet", "demand_units")
+"""The terms that are not numbers."""
 _BASIC_TERMS = ("on_hand", "lead_time", "review_period", "service_level")
 Assumed = tuple[tuple[str, float], ...]
 """Terms, with the default that each took."""
+# With lost sales, a spare unit lowers the next order and a lost sale does not raise it. That cuts
+# the best odds by up to this share, half of it at this lead time in review periods. Both were
+# fitted to optimal policies for Poisson demand.
+_MOST_RELIEF, _HALF_RELIEF_AT = 0.5, 0.4
 
 
 class Policy(Options):
     """What may differ from item to item."""
 
     service_level: Level = 0.9
-    """The chance of no shortage over the cover, inside (0, 1). Give this or the two costs."""
+    """The share of cycles without a shortage, inside (0, 1). Give this or the two costs."""
 
     shortage_cost: Cost | None = None
-    """The cost of being one unit short. The service level is then shortage / (shortage +
-    leftover)."""
+    """The cost of being one unit short. The order then aims at the least cost."""
 
     leftover_cost: Cost | None = None
-    """The cost of having one unit left over."""
+    """The cost of having one unit left over at the end of a cycle."""
+
+    unmet: Unmet = "backordered"
+    """What becomes of demand that finds no stock: it waits and is ordered for, or it is lost."""
+
+    demand_units: DemandUnits = "auto"
+    """Whether demand comes in whole units. auto: as the recipe says, or for slow movers."""
 
     lead_time: Steps = 0
     """Steps until the order arrives."""
@@ -63,7 +79,10 @@ class Policy(Options):
     """Units in stock."""
 
     on_order: Amount = 0
-    """Units ordered and not yet here."""
+    """Units ordered and not yet here. Without arrivals, they come at step 1."""
+
+    arrivals: Annotated[list[Amount], Field(max_length=10_000)] | None = None
+    """Units on their way, by the step at whose start they arrive: steps 1, 2 and so on."""
 
     backorders: Amount = 0
     """Units owed to customers."""
@@ -94,11 +113,34 @@ class Policy(Options):
                 "the cover is 0 steps",
                 Words("Raise {} or {}", Option("lead_time"), Option("review_period")),
             )
+        if self.unmet == "lost" and not self.review_period:
+            fix = Words("Give a {} of 1 or more", Option("review_period"))
+            raise at_odds("with lost sales, an order that arrives after the cover meets none", fix)
+        if self.arrivals is not None and "on_order" in self.model_fields_set:
+            self._require_same_on_order(sum(self.arrivals))
         return self
 
+    def _require_same_on_order(self, arriving: float) -> None:
+        if not math.isclose(arriving, self.on_order):
+            found = "{} is {}, but the dated deliveries add up to {}"
+            raise at_odds(
+                Words(found, Option("on_order"), f"{self.on_order:.15g}", f"{arriving:.15g}"),
+                Words("Date all that is on order, or leave {} out", Option("on_order")),
+            )
+
     def _cost_ratio(self) -> float:
-        shortage, leftover = self.shortage_cost or 0, self.leftover_cost or 0
+        shortage, leftover = self.costs
+        if self.unmet == "lost" and self.lead_time:
+            relief = self.lead_time / (self.lead_time + _HALF_RELIEF_AT * self.review_period)
+            shortage = min((shortage + leftover) * (1 - _MOST_RELIEF * relief), shortage)
         return shortage / (shortage + leftover)
+
+    @property
+    def costs(self) -> tuple[float, float]:
+        """Of a unit short and a unit left over: as given, or as the service level implies."""
+        if self.shortage_cost and self.leftover_cost:
+            return self.shortage_cost, self.leftover_cost
+        return self.service_level / (1 - self.service_level), 1
 
     @property
     def level(self) -> float:
@@ -114,8 +156,14 @@ class Policy(Options):
         return _assumed_beside(frozenset(self.model_fields_set))
 
     @property
-    def position(self) -> float:
-        return self.on_hand + self.on_order - self.backorders
+    def coming(self) -> list[float]:
+        """Units that arrive at each step."""
+        return [self.on_order] if self.arrivals is None else self.arrivals
+
+    @property
+    def has_late_delivery(self) -> bool:
+        """Whether one comes within the cover, but after this order."""
+        return any(self.coming[self.lead_time + 1 : self.cover])
 
 
 @cache  # a catalogue has many items, and few sets of terms
@@ -143,9 +191,10 @@ class Scenarios(Options):
         return {f"{demand:.15g}": demand for demand in self.scenarios or ()}
 
 
+_ITEM_TYPES: dict[str, Any] = {"arrivals": list[float]} | dict.fromkeys(WORDS, str)
 Item: Any = msgspec.defstruct(
     "Item",
-    [(name, int | float | None, None) for name in POLICY_FIELDS],
+    [(name, _ITEM_TYPES.get(name, int | float) | None, None) for name in POLICY_FIELDS],
     bases=(Forecast,),
     namespace={"__doc__": "A forecast, with those terms that differ from the batch's."},
     module=__name__,
@@ -153,7 +202,7 @@ Item: Any = msgspec.defstruct(
 
 
 Units = int | float
-Target = Annotated[float, about("The stock to order up to: demand at the service level.")]
+Target = Annotated[float, about("The position to order up to.")]
 Quantity = Annotated[Units, about("The units to order.")]
 
 
@@ -197,12 +246,27 @@ class Order(Struct, omit_defaults=True, gc=False):
             "own targets fall into camps."
         ),
     ]
-    service_level: Annotated[float, about("As given, or from the costs.")]
+    service_level: Annotated[float, about("As given, or the one at which the costs are least.")]
+    unmet: Annotated[Unmet, about("What was taken to become of demand that finds no stock.")]
+    demand_units: Annotated[
+        Literal["whole", "continuous"], about("whole: demand was read as counts of units.")
+    ]
     target: Target
-    position: Annotated[float, about("On hand, plus on order, less backorders.")]
+    position: Annotated[
+        float, about("On hand, plus what arrives within the cover, less backorders.")
+    ]
     need: Annotated[float, about("The target less the position, or 0.")]
-    expected_shortage: Annotated[float, about("Mean units short over the cover, after ordering.")]
-    expected_leftover: Annotated[float, about("Mean units left at its end.")]
+    stock_at_arrival: Annotated[
+        float, about("Mean stock when this order arrives, without it. Below 0, units are owed.")
+    ]
+    chance_out_before_arrival: Annotated[
+        float, about("The chance of running out before then, which this order cannot mend.")
+    ]
+    arriving_after_cover: Annotated[float, about("Units on order that come too late to count.")]
+    expected_shortage: Annotated[
+        float, about("Mean units short from this order's arrival to the next one's.")
+    ]
+    expected_leftover: Annotated[float, about("Mean units left at the end of that cycle.")]
     method: MethodUsed
     correlation: Annotated[float, about("The correlation between steps that was used.")]
     steps_used: Annotated[int, about("The cover: lead time plus review period.")]
@@ -222,3 +286,13 @@ class Order(Struct, omit_defaults=True, gc=False):
     scenarios: Annotated[list[Scenario], about("Absent unless some were named.")] = []
     recipe: RecipeUsed = None
     calibration: Calibrated = None
+    tuning_applied: Annotated[
+        float | None,
+        about(
+            "The share of the recipe's tuning that applied: 1 on the terms that it was tuned on, "
+            "0.5 on others, 0 for another unmet or kind of aim. Absent if it has no tuning."
+        ),
+    ] = None
+    tuned_level: Annotated[
+        float | None, about("The level at which demand was then read. Absent likewise.")
+    ] = None

@@ -24,8 +24,10 @@ from poolcast.contract.learned import (
 )
 from poolcast.contract.levels import evenly_spaced
 from poolcast.contract.options import WHOLE, Amount, Name, Options, whole
+from poolcast.contract.orders import DemandUnits, Policy
 from poolcast.contract.saving import saving
 from poolcast.contract.tables import FrequencyName
+from poolcast.contract.tuning import Tuning
 from poolcast.contract.wording import as_plain
 
 FORMAT_VERSION = 2
@@ -74,6 +76,15 @@ class Recipe(Options):
 
     correlation: Annotated[float, Field(ge=0, le=1)] | None = None
     """Between steps. Null if the history could not tell."""
+
+    demand_units: DemandUnits = "auto"
+    """What orders take demand to come in, unless they say."""
+
+    terms: Policy | None = None
+    """The order terms that it was fitted with, which orders then take by default."""
+
+    tuning: Tuning | None = None
+    """Null if orders were not tuned."""
 
     frequency: FrequencyName | None = None
     """The length of the periods that it was fitted on."""
@@ -133,7 +144,7 @@ class Recipe(Options):
         """The same recipe in the current format."""
         if self.format_version == FORMAT_VERSION:
             return self
-        changes: dict[str, Any] = {"format_version": FORMAT_VERSION}
+        changes: dict[str, Any] = {"format_version": FORMAT_VERSION, "demand_units": "continuous"}
         if self.options.method is None and evenly_spaced(sorted(self.options.levels)):
             changes["options"] = self.options.model_copy(update={"method": "linear_pool"})
         if self.fitted_on:
@@ -187,8 +198,8 @@ class Recipe(Options):
             ) from None
 
     def stored(self) -> dict[str, Any]:
-        """As JSON holds it. Of the options, only those that were set."""
-        return self.model_dump() | {"options": self.options.model_dump(exclude_unset=True)}
+        """As JSON holds it. Of the options and the terms, only those that were set."""
+        return self.model_dump() | self.model_dump(include={"options", "terms"}, exclude_unset=True)
 
     def to_json(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self.stored()), indent=1) + b"\n"

@@ -30,6 +30,13 @@ _SHAPING = (
     "max_weight",
     "unit_free",
 )
+# A term that is given sets aside the defaults that say the same thing in another way.
+_DISPLACES = {
+    "service_level": COSTS,
+    **{cost: {"service_level"} for cost in COSTS},
+    "on_order": {"arrivals"},
+    "arrivals": {"on_order"},
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,22 +69,29 @@ COMBINE_STEPS = COMBINE.plus(Totalling, Total)
 COMBINE_TABLE = COMBINE.plus(Reading, Timeline, Writing)
 ORDER = Accepted(
     (Policy, Scenarios, Totalling, *COMBINE.groups),
-    {"method": "mixture", "lower_bound": 0, "tolerance": 1},
+    {"lower_bound": 0, "tolerance": 1},
     {
-        "method": "How to combine the members' totals.",
+        "method": "How to combine the members' totals. Default: guarded_pool on evenly spaced "
+        "levels such as 0.1 … 0.9, else mixture.",
         "lower_bound": "Smallest possible demand in a step. Members and tails are clipped to it.",
         "tolerance": "Medians this close agree.",
     },
 )
 ORDER_TABLE = ORDER.plus(Reading, Timeline)
 INSPECT = Accepted((Reading, Timeline))
-FIT = Accepted((Learning, Pooling, Screening, Reading, Timeline, Matching))
+_IN_A_REPLAY = {
+    "review_period": "Steps until the next order in the replay. Default: the spacing of the "
+    "origins.",
+    "on_hand": "Units in stock when the replay starts.",
+}
+FIT = Accepted(
+    (Learning, Pooling, Screening, Policy, Reading, Timeline, Matching), descriptions=_IN_A_REPLAY
+)
 EVALUATE = Accepted(
     (Scoring, Learned, Pooling, Screening, Policy, Totalling, Reading, Timeline, Matching),
     descriptions={
         "recipe": "A recipe to score beside the members and the methods.",
-        "review_period": "Steps until the next order in the replay. Default: the spacing of the "
-        "origins.",
+        **_IN_A_REPLAY,
         "correlation": "Between steps, in the replay of orders.",
     },
 )
@@ -148,6 +162,8 @@ def resolve(
     otherwise = dict(accepted.defaults)
     if recipe:
         otherwise["levels"] = recipe.options.levels
+    if recipe and recipe.terms and Policy in accepted.groups:
+        otherwise |= _not_displaced(recipe.terms, own)
     if followed:
         otherwise |= {name: v for name, v in _stored(followed).items() if name in accepted.fields}
 
@@ -159,17 +175,16 @@ def resolve(
 
 
 def policy_for(own: Mapping[str, Any], defaults: Policy) -> Policy:
-    """An item's own terms over the rest. Its costs displace a service level, and conversely."""
+    """An item's own terms over the rest."""
     own = {name: value for name, value in own.items() if value is not None}
     if not own:
         return defaults
-    displaced: set[str] = set()
-    if "service_level" in own:
-        displaced = COSTS
-    elif COSTS & set(own):
-        displaced = {"service_level"}
-    kept = {name: value for name, value in defaults.given().items() if name not in displaced}
-    return Policy.parse(kept | own)
+    return Policy.parse(_not_displaced(defaults, own) | own)
+
+
+def _not_displaced(defaults: Policy, own: Mapping[str, Any]) -> dict[str, Any]:
+    displaced = {name for given, rivals in _DISPLACES.items() if given in own for name in rivals}
+    return {name: value for name, value in defaults.given().items() if name not in displaced}
 
 
 def _recipe(given: Any, find_recipe: Callable[[str], Recipe]) -> Recipe | None:
@@ -247,6 +262,6 @@ def _require_compatible(options: Resolved) -> None:
     if pooling.weights is not None and weighting != "auto":
         found = Words("both {} and {} are given", Option("weights"), Option("weighting"))
         raise at_odds(found, "Give one or the other")
-    if Scoring in options.accepted.groups and not options.policy.review_period:
+    if Matching in options.accepted.groups and not options.policy.review_period:
         fix = Words("Give a {} of 1 or more", Option("review_period"))
         raise at_odds("orders cannot be replayed 0 steps apart", fix)

@@ -81,6 +81,16 @@ def _masses(edges: Floats, centres: Floats, spread: float) -> NDArray[np.float32
 @lru_cache(maxsize=16)
 def fine_grid(levels: tuple[float, ...]) -> Grid:
     """Levels close enough together to stand for a total's full distribution."""
-    exact = np.union1d(levels, ANCHORS)
-    regular = np.r_[normal_cdf(np.linspace(-4, 4, 129)), np.arange(1, 100) / 100].round(6)
-    return Grid.of(np.union1d(exact, regular[np.abs(regular[:, None] - exact).min(axis=1) > 1e-6]))
+    return _with(levels, np.r_[normal_cdf(np.linspace(-4, 4, 129)), np.arange(1, 100) / 100])
+
+
+@lru_cache(maxsize=16)
+def rough_grid(levels: tuple[float, ...]) -> Grid:
+    """Fewer, and mostly where orders read demand."""
+    upper = [0.85, 0.925, 0.95, 0.965, 0.975, 0.99, 0.995, 0.999]
+    return _with(levels, np.r_[0.005, 0.02, 0.05, np.arange(1, 10) / 10, upper])
+
+
+def _with(levels: tuple[float, ...], others: Floats) -> Grid:
+    exact, others = np.union1d(levels, ANCHORS), others.round(6)
+    return Grid.of(np.union1d(exact, others[np.abs(others[:, None] - exact).min(axis=1) > 1e-6]))

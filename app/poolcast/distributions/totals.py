@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from poolcast.distributions.copula import AS_ONE, copula, fine_grid
+from poolcast.distributions.copula import AS_ONE, copula
 from poolcast.distributions.curve import Grid
 from poolcast.numerics.kernel import Floats, Ints, inline, kernel
 
@@ -31,12 +31,12 @@ def member_totals(
     cover: int,
     used: Floats,
     grid: Grid,
+    fine: Grid,
     correlation: float,
     checkpoint: Callable[[], None],
-) -> tuple[Floats, Grid]:
-    """Total each run of ``cover`` lanes. Returns ``(member, level, lane)`` on a fine grid."""
+) -> Floats:
+    """Total each run of ``cover`` lanes. Returns ``(member, level, lane)`` on the fine grid."""
     levels = tuple(grid.levels.tolist())
-    fine = fine_grid(levels)._replace(lower=grid.lower * cover, upper=grid.upper * cover)
     if correlation >= AS_ONE:
         stencil = grid.stencil(fine.levels)
         totals = grid.read(steps[:, :, ::cover].copy(), stencil)
@@ -50,7 +50,7 @@ def member_totals(
             checkpoint()
             own = slice(member, member + 1)
             totals[own] = _totals(steps[own], used[own], *model)
-    return totals.clip(fine.lower, fine.upper), fine
+    return totals.clip(fine.lower, fine.upper)
 
 
 @kernel

@@ -14,12 +14,13 @@ from poolcast.contract.resolving import COMBINE, Resolved, resolve
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option, Words
 from poolcast.data.clock import Clock
+from poolcast.data.past import Policies
 from poolcast.evaluation.comparison import BASELINE
 from poolcast.evaluation.coverage import NOMINAL
 from poolcast.evaluation.forecasters import Entrant, Field
 from poolcast.evaluation.history import History
 from poolcast.evaluation.naive import seasonal_naive
-from poolcast.evaluation.replay import plan_replay
+from poolcast.evaluation.replay import replay_orders
 from poolcast.evaluation.result import Evaluated
 from poolcast.evaluation.scoresheet import Scoresheet
 from poolcast.evaluation.stockouts import note_stockouts, with_stockouts_estimated
@@ -31,7 +32,7 @@ _MOST_WARNINGS = 20
 
 
 def evaluate_history(
-    history: History, options: Resolved, runtime: Runtime, tally: Tally
+    history: History, policies: Policies | None, options: Resolved, runtime: Runtime, tally: Tally
 ) -> Evaluated:
     scoring = options.scoring
     pool = Plan(resolve(COMBINE, options.combining() | {"levels": history.levels}))
@@ -68,10 +69,10 @@ def evaluate_history(
         tally.note(f"MASE leaves out {unscaled:,} forecasts with no seasonal change before them")
 
     metrics = sheet.metrics | sheet.consumer.metrics
-    if replayer := plan_replay(history, options, runtime.quiet(), tally):
-        for name, targets in replayer.targets(field, options).items():
-            results[name].orders = replayer.replay(name, targets)
-        metrics |= replayer.metrics
+    if replayed := replay_orders(history, field, policies, options, runtime.quiet(), tally):
+        for name, orders in replayed.by_name.items():
+            results[name].orders = orders
+        metrics |= replayed.metrics
     if scoring.decide_by not in metrics:
         fix = Words(
             "Give a {} and {} that the steps cover", Option("lead_time"), Option("review_period")
@@ -98,6 +99,7 @@ def evaluate_history(
         step_shares=sheet.consumer.step_shares,
         warnings=_warnings(results.get(best or "", ranked[0])),
         notes=tally.notes(),
+        formula=replayed.formula if replayed else None,
     )
     return Evaluated(report, history, sheet.anchors)
 

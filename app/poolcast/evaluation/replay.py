@@ -1,93 +1,162 @@
-"""One order policy replayed over the origins, carrying stock forward with lost sales."""
+"""Every forecaster's orders replayed over the same cycles, beside the planner's formula."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
-from poolcast.contract.evaluation import Replay
-from poolcast.contract.orders import Policy
-from poolcast.contract.resolving import ORDER, Resolved, policy_for
+from poolcast.contract.evaluation import PlannersFormula, Replay
+from poolcast.contract.resolving import ORDER, Resolved
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option, Words
+from poolcast.data.forecasts import Forecasts
+from poolcast.data.past import Policies
 from poolcast.evaluation.comparison import Losses
+from poolcast.evaluation.cycles import SLIVER, Cycles, cycles_in
 from poolcast.evaluation.forecasters import Field
+from poolcast.evaluation.formula import best_formula
 from poolcast.evaluation.history import History
 from poolcast.evaluation.scores import ratio
 from poolcast.numerics.kernel import Floats, Ints
-from poolcast.ordering.engine import Cover
-from poolcast.ordering.simulator import simulate
+from poolcast.ordering.rule import Terms
+from poolcast.ordering.simulator import Outcome, simulate
 
-_MOST_UNASKED_TOTALS = 50_000  # about five seconds' work
+METRICS = ("cost", "units_short")
+_MOST_UNASKED_TOTALS = 50_000  # a few seconds' work
 
 
-def plan_replay(
-    history: History, options: Resolved, runtime: Runtime, tally: Tally
-) -> "Replayer | None":
-    """Settle the policy, and note what will be replayed or why nothing will."""
-    review = options.policy.given().get("review_period") or history.stride() or history.horizon
-    policy = policy_for({"review_period": review}, options.policy)
-    runs = history.runs(policy.cover)
-    if not len(runs):
-        tally.note(f"orders were not replayed: no origin has the {policy.cover} steps of the cover")
+class Orderer(NamedTuple):
+    name: str
+    forecasts: Forecasts
+    plan: Plan
+
+
+class Replayed(NamedTuple):
+    by_name: dict[str, Replay]
+    formula: PlannersFormula
+    metrics: dict[str, Losses]
+
+
+def replay_orders(
+    history: History,
+    field: Field,
+    policies: Policies | None,
+    options: Resolved,
+    runtime: Runtime,
+    tally: Tally,
+) -> Replayed | None:
+    """Notes what was replayed, or why nothing was."""
+    asked = policies or options.policy.given() or options.scoring.decide_by in METRICS
+    lots = cycles_in(history, policies or [options.policy] * len(history.series.names), tally)
+    totals = sum(len(lot.rows) for lot in lots) * len(history.forecasts.names)
+    if not asked and totals > _MOST_UNASKED_TOTALS:
+        words = "orders were not replayed on so long a history; ask for it with {}"
+        tally.note(Words(words, Option("service_level")))
         return None
-    replayer = Replayer(history, runs, policy, runtime)
-    asked = options.policy.given() or options.scoring.decide_by in replayer.metrics
-    if not asked and len(runs) * len(history.forecasts.names) > _MOST_UNASKED_TOTALS:
-        tally.note(
-            Words(
-                "orders were not replayed on so long a history; ask for it with {}",
-                Option("service_level"),
-            )
-        )
+    sound = [~field.pool.report.failed[lot.rows].max(axis=1) for lot in lots]
+    lots = [lot.only(own) for lot, own in zip(lots, sound, strict=True) if own.any()]
+    if not any(lot.known.any() for lot in lots):
+        if sound:
+            tally.note("orders were not replayed: no cover has both a pool and all its actuals")
         return None
-    terms = f"lead time {policy.lead_time} and review period {policy.review_period}"
-    tally.note(f"orders were replayed at service level {policy.level:g}, {terms}")
-    if not replayer.follows.any():
+    _note_terms(lots, tally, own=policies is not None)
+    return _Replayer(history, field, lots, options, runtime).replay()
+
+
+def _note_terms(lots: list[Cycles], tally: Tally, *, own: bool) -> None:
+    policy = lots[0].policies[0]
+    terms = (
+        f"at service level {policy.level:.3g}, lead time {policy.lead_time} and review period "
+        f"{policy.review_period}, with unmet demand {policy.unmet}"
+    )
+    tally.note("orders were replayed " + ("on each item's terms" if own else terms))
+    if all((lot.previous() < 0).all() for lot in lots):
         tally.note("no stock was carried forward, as no origins are one review period apart")
-    return replayer
 
 
-class Replayer:
-    def __init__(self, history: History, runs: Ints, policy: Policy, runtime: Runtime) -> None:
-        self._history, self._runs, self._policy, self._runtime = history, runs, policy, runtime
-        series, origin = history.series.of_row[runs[:, 0]], history.origin[runs[:, 0]]
-        self.follows = np.r_[
-            False, (np.diff(series) == 0) & (np.diff(origin) == policy.review_period)
-        ]
-        self.metrics = {name: Losses(series, origin) for name in ("cost", "units_short")}
+class _Replayer:
+    def __init__(
+        self,
+        history: History,
+        field: Field,
+        lots: list[Cycles],
+        options: Resolved,
+        runtime: Runtime,
+    ) -> None:
+        self._forecasts, self._field, self._lots = history.forecasts, field, lots
+        self._totalling, self._runtime = options.totalling.given(), runtime
+        self._pool = field.order_plan(field.plan.method, self._totalling)
+        self._judged = np.concatenate([lot.known for lot in lots])
+        self._costs = np.concatenate([lot.costs() for lot in lots], axis=1)
+        cycles = [lot.demand[:, lot.policies[0].lead_time :].sum(axis=1) for lot in lots]
+        self._demand = np.concatenate(cycles)
 
-    def targets(self, field: Field, options: Resolved) -> dict[str, Floats]:
-        """Each forecaster's stock to order up to, NaN where it has none."""
-        cover, level = self._policy.cover, self._policy.level
-        steps = self._history.forecasts.take(self._runs.ravel())
-        totalling = options.totalling.given()
-        plans = [field.order_plan(method, totalling) for method in field.methods.values()]
-        plain = Cover(steps, cover, plans[0], self._runtime).targets(level, plans)
-        targets = dict(zip(steps.names, plain.by_member, strict=False))
-        targets |= zip(field.methods, plain.by_method, strict=True)
+    def replay(self) -> Replayed:
+        series = np.concatenate([lot.series for lot in self._lots])
+        origin = np.concatenate([lot.origin for lot in self._lots])
+        metrics = {name: Losses(series, origin) for name in METRICS}
+        runs = {
+            each.name: np.concatenate([self._run(each, lot) for lot in self._lots], axis=1)
+            for each in self._orderers()
+        }
+        # Members may fail at different steps, and leave too few for a whole cover.
+        self._judged &= ~np.isnan([run[2] for run in runs.values()]).any(axis=0)
+        formula = best_formula(self._lots, self._field.members, self._pool.grid, self._judged)
+        rival, by_name = self._summed(formula.outcome), {}
+        for name, (short, left, expected, stood_in) in runs.items():
+            own = by_name[name] = self._summed(outcome := Outcome(short, left))
+            own.expected_short = float(expected[self._judged].sum())
+            own.stood_in = int(stood_in[self._judged].sum())
+            own.cost_over_formula = ratio(own.cost, rival.cost)
+            own.stock_over_formula = ratio(own.units_left, formula.left_at(own.service) or 0)
+            metrics["cost"].of[name] = np.where(self._judged, self._cost(outcome), np.nan)
+            metrics["units_short"].of[name] = np.where(self._judged, short, np.nan)
+        member = self._forecasts.names[formula.member]
+        return Replayed(by_name, PlannersFormula(member, formula.z, rival), metrics)
+
+    def _orderers(self) -> Iterator[Orderer]:
+        everyone, field = self._forecasts, self._field
+        lone = {"weights": None, "expected_members": None, "min_members": 1, "method": "mixture"}
+        alone = Plan(self._pool.options.changed(**lone))
+        for i, name in enumerate(everyone.names):
+            own = slice(i, i + 1)
+            forecasts = Forecasts((name,), everyone.values[:, own], everyone.status[:, own])
+            yield Orderer(name, forecasts, alone)
+        for name, method in field.methods.items():
+            yield Orderer(name, everyone, field.order_plan(method, self._totalling))
         if field.recipe:
-            learned = Cover(steps, cover, field.recipe_plan(ORDER, **totalling), self._runtime)
-            targets[field.recipe_name] = learned.targets(level).by_method[0]
-        return targets
+            yield Orderer(field.recipe_name, everyone, field.recipe_plan(ORDER, **self._totalling))
 
-    def replay(self, name: str, targets: Floats) -> Replay | None:
-        """Replay a forecaster, and enter its losses among the metrics."""
-        policy, history = self._policy, self._history
-        sold = np.nan_to_num(history.sold[self._runs]).clip(0)
-        terms = (policy.position, policy.min_order, policy.pack_size)
-        short, left = simulate(targets, sold, self.follows, policy.lead_time, *map(float, terms))
-        known = ~np.isnan(history.actual[self._runs]).any(axis=1) & ~np.isnan(targets)
-        short, left = np.where(known, short, np.nan), np.where(known, left, np.nan)
-        shortage_cost = policy.shortage_cost or policy.level / (1 - policy.level)
-        cost = shortage_cost * short + (policy.leftover_cost or 1) * left
-        self.metrics["cost"].of[name], self.metrics["units_short"].of[name] = cost, short
-        if not known.any():
-            return None
-        demand, units_short = sold[known, policy.lead_time :].sum(), float(short[known].sum())
+    def _run(self, orderer: Orderer, lot: Cycles) -> Floats:
+        """``(4, item)``: units short, left and expected short, and 1 where the pool stood in."""
+        expected, stood_in = np.zeros((2, len(lot.rows)))
+
+        def rule(items: Ints, terms: Terms) -> Floats:
+            own = lot.decisions(orderer.forecasts, items, terms, orderer.plan, self._runtime)
+            if (absent := np.isnan(own.quantity)).any():
+                own.quantity[absent], own.expected_short[absent] = lot.decisions(
+                    self._forecasts, items[absent], terms.part(absent), self._pool, self._runtime
+                )
+            expected[items], stood_in[items] = own.expected_short, absent
+            return np.nan_to_num(own.quantity)
+
+        terms = lot.terms(orderer.plan.options.recipe)
+        short, left = simulate(terms, lot.demand, lot.previous(), rule)
+        return np.array([short[0], left[0], expected, stood_in])
+
+    def _cost(self, outcome: Outcome) -> Floats:
+        return np.asarray((self._costs * outcome).sum(axis=0))
+
+    def _summed(self, outcome: Outcome) -> Replay:
+        judged = self._judged
+        short, demand = outcome.short[judged], self._demand[judged]
         return Replay(
-            cycles=int(known.sum()),
-            service=float((short[known] <= 1e-9).mean()),
-            fill_rate=ratio(demand - units_short, demand),
-            units_short=units_short,
-            units_left=float(left[known].sum()),
-            cost=float(cost[known].sum()),
+            cycles=int(judged.sum()),
+            service=float((short <= SLIVER).sum() / max(len(short), 1)),
+            fill_rate=ratio((demand - short).clip(0).sum(), demand.sum()),
+            units_short=float(short.sum()),
+            units_left=float(outcome.left[judged].sum()),
+            cost=float(self._cost(outcome)[judged].sum()),
         )

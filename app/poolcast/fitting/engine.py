@@ -9,10 +9,13 @@ from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote_all
 from poolcast.contract.history import Learning
 from poolcast.contract.learned import FittedOn
+from poolcast.contract.orders import STOCK, Policy
 from poolcast.contract.recipe import Recipe
 from poolcast.contract.resolving import Resolved
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option, Words
+from poolcast.data.past import Policies
+from poolcast.evaluation.cycles import Cycles, cycles_in
 from poolcast.evaluation.forecasters import note_failures
 from poolcast.evaluation.history import History
 from poolcast.evaluation.stockouts import note_stockouts, with_stockouts_estimated
@@ -20,39 +23,63 @@ from poolcast.fitting.conformal import can_multiply
 from poolcast.fitting.correlation import FEWEST_TOTALS, LONGEST_COVER, fit_correlation
 from poolcast.fitting.explanation import explain, title_of
 from poolcast.fitting.learner import Learner
-from poolcast.fitting.validation import FOLDS, latest, splits, validate
+from poolcast.fitting.tuning import tune
+from poolcast.fitting.validation import FOLDS, Fold, latest, splits, validate
 from poolcast.numerics.kernel import Flags, Floats
 
 
-def fit_history(history: History, resolved: Resolved, runtime: Runtime, tally: Tally) -> Recipe:
+def fit_history(
+    history: History, policies: Policies | None, resolved: Resolved, runtime: Runtime, tally: Tally
+) -> Recipe:
     options, learner = resolved.learning, Learner(resolved, runtime.quiet())
     history = _until(history, options)
-    history = with_stockouts_estimated(history, learner.plain, runtime)
-    note_stockouts(history, tally)
-    history, plain = _usable(history, options, learner.plain, runtime, tally)
+    whole_history = with_stockouts_estimated(history, learner.plain, runtime)
+    note_stockouts(whole_history, tally)
+    history, plain = _usable(whole_history, options, learner.plain, runtime, tally)
 
-    held_out = np.full(plain.shape, np.nan)
+    held_out, folds = np.full(plain.shape, np.nan), []
     for done, (known, later) in enumerate(splits(history, options.window)):
         runtime.progress(done, FOLDS + 2)
         earlier = learner.learn(history.only(known)).recipe
         held_out[:, later] = learner.predicted(earlier, history.only(later))
+        folds.append(Fold(earlier, int(history.origin[later].min())))
 
     recent = history.only(latest(history.origin, np.ones(plain.shape[1], bool), options.window))
     recipe, why_uncalibrated = learner.learn(recent)
     _note_thin_groups(recent, recipe, tally)
-    cover = options.cover or min(recent.horizon, LONGEST_COVER)
+    lots, has_terms = [], bool(policies or resolved.policy.given())
+    if has_terms:
+        everyone = [resolved.policy] * len(history.series.names)
+        lots = cycles_in(whole_history, policies or everyone, tally)
+    cover = options.cover or _usual_cover(lots, recent)
     correlation = fit_correlation(recent, recipe, cover, runtime.quiet()) if cover > 1 else None
     if cover > 1 and correlation is None:
         tally.note(f"no correlation was fitted: that needs {FEWEST_TOTALS} totals of {cover} steps")
+    recipe = recipe.model_copy(update={"correlation": correlation})
+    runtime.progress(FOLDS + 1, FOLDS + 2)
+
     names = [title_of(recipe), f"plain {learner.plain.method}"]
     learned = {
-        "correlation": correlation,
+        "terms": _lasting_terms(resolved.policy),
+        "tuning": tune(whole_history, lots, folds, recipe, runtime.quiet()),
         "fitted_on": _fitted_on(recent),
         "validation": validate(history, [held_out, plain], names),
         "notes": tally.notes(),
     }
     recipe = recipe.model_copy(update=learned)
-    return recipe.model_copy(update={"summary": list(explain(recipe, why_uncalibrated))})
+    summary = list(explain(recipe, why_uncalibrated, has_terms=has_terms))
+    return recipe.model_copy(update={"summary": summary})
+
+
+def _usual_cover(lots: list[Cycles], history: History) -> int:
+    if covers := [lot for lot in lots if lot.cover > 1]:
+        return max(covers, key=lambda lot: len(lot.rows)).cover
+    return min(history.horizon, LONGEST_COVER)
+
+
+def _lasting_terms(policy: Policy) -> Policy | None:
+    terms = {name: value for name, value in policy.given().items() if name not in STOCK}
+    return Policy.parse(terms) if terms else None
 
 
 def _until(history: History, options: Learning) -> History:

@@ -8,6 +8,9 @@ from poolcast.contract.errors import quote
 from poolcast.contract.learned import Calibration, Validation
 from poolcast.contract.levels import label
 from poolcast.contract.recipe import Recipe
+from poolcast.contract.tuning import Tuning
+from poolcast.fitting.tuning import FEWEST_CYCLES, FEWEST_ORIGINS
+from poolcast.ordering.rule import shifted
 
 _MOST_MEMBERS = 8
 _LEAST_MOVE = 0.005
@@ -27,7 +30,7 @@ def title_of(recipe: Recipe) -> str:
     return " + ".join(parts)
 
 
-def explain(recipe: Recipe, why_uncalibrated: str) -> Iterator[str]:
+def explain(recipe: Recipe, why_uncalibrated: str, *, has_terms: bool) -> Iterator[str]:
     used = recipe.fitted_on
     assert used
     assert recipe.validation
@@ -44,7 +47,26 @@ def explain(recipe: Recipe, why_uncalibrated: str) -> Iterator[str]:
         yield "Quantiles below p90 are rounded to whole units."
     if recipe.correlation is not None:
         yield f"The correlation between steps is {recipe.correlation:g}."
+    if recipe.tuning:
+        yield from _tuning(recipe.tuning)
+    elif has_terms:
+        yield (
+            f"Orders were left untuned: that needs {FEWEST_CYCLES} whole cycles at "
+            f"{FEWEST_ORIGINS} origins that can be held out."
+        )
     yield _gain(recipe.validation)
+
+
+def _tuning(tuning: Tuning) -> Iterator[str]:
+    aims = {"the least cost": tuning.for_cost, "the service asked for": tuning.for_service}
+    for aim, tuned in aims.items():
+        if tuned:
+            before = np.array(tuned.levels[-1:])
+            after = shifted(before, np.array([tuned.shift])).item()
+            yield (
+                f"For {aim} on {tuned.cycles:,} replayed orders, demand is read at level "
+                f"{after:.3g} in place of {before.item():.3g}."
+            )
 
 
 def _weights(recipe: Recipe) -> str:

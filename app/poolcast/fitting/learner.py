@@ -53,7 +53,11 @@ class Learner:
         recipe = self._weighted(history)
         calibration, why_not = self._calibrated(history, recipe)
         whole = history.is_whole if self._options.whole_units is None else self._options.whole_units
-        learned = {"calibration": calibration, "whole_units": whole}
+        learned = {
+            "calibration": calibration,
+            "whole_units": whole,
+            "demand_units": "whole" if whole else "continuous",
+        }
         return Lesson(recipe.model_copy(update=learned), why_not)
 
     def _weighted(self, history: History) -> Recipe:

@@ -19,8 +19,8 @@ _FIRST_TRAINED_ON = 1 / 3  # of the origins
 
 class Fold(NamedTuple):
     recipe: Recipe
-    origins: Ints
-    """Those that it is judged on. It learned from nothing dated after the first."""
+    first_origin: int
+    """Of those that it is judged on. It learned from nothing dated later."""
 
 
 def latest(origin: Ints, within: Flags, window: int | None) -> Flags:

@@ -16,30 +16,38 @@ from poolcast.contract.runtime import Runtime
 from poolcast.evaluation.scores import pinball
 from poolcast.library import frames
 from poolcast.numerics.kernel import Floats, Ints
-from poolcast.pipelines.history import evaluate_tables, fit_tables
+from poolcast.pipelines.history import PastTables, evaluate_tables, fit_tables
 
 
-def evaluate(forecasts: Any, actuals: Any = None, **options: Any) -> Evaluation:
+def evaluate(forecasts: Any, actuals: Any = None, items: Any = None, **options: Any) -> Evaluation:
     """Compare every member, every method and any recipe on past forecasts.
 
     Both are Polars, pandas or Arrow tables or paths, and ``forecasts`` may be several, as for
-    ``combine_table``. Without ``actuals``, the forecasts' own ``y`` is used. The options
-    are those of ``POST /v1/evaluate``.
+    ``combine_table``. Without ``actuals``, the forecasts' own ``y`` is used. ``items`` gives
+    each series its own order terms. The options are those of ``POST /v1/evaluate``.
     """
     tally = Tally()
-    tables = frames.sources(forecasts, "forecasts", tally), frames.optional(actuals, "actuals")
-    parsed = resolve(EVALUATE, options)
-    return evaluate_tables(*tables, parsed, Runtime(), tally).report
+    tables = _tables(forecasts, actuals, items, tally)
+    return evaluate_tables(tables, resolve(EVALUATE, options), Runtime(), tally).report
 
 
-def fit(forecasts: Any, actuals: Any = None, **options: Any) -> Recipe:
+def fit(forecasts: Any, actuals: Any = None, items: Any = None, **options: Any) -> Recipe:
     """Learn a recipe from the same tables as ``evaluate``, with the options of ``POST /v1/fit``.
 
+    With order terms or ``items``, it also tunes orders on a replay of the past.
     Pass the result as ``recipe=`` to any other call, or keep it with its ``save(path)``.
     """
     tally = Tally()
-    tables = frames.sources(forecasts, "forecasts", tally), frames.optional(actuals, "actuals")
-    return fit_tables(*tables, resolve(FIT, options), Runtime(), tally)
+    tables = _tables(forecasts, actuals, items, tally)
+    return fit_tables(tables, resolve(FIT, options), Runtime(), tally)
+
+
+def _tables(forecasts: Any, actuals: Any, items: Any, tally: Tally) -> PastTables:
+    return PastTables(
+        frames.sources(forecasts, "forecasts", tally),
+        frames.optional(actuals, "actuals"),
+        frames.optional(items, "items"),
+    )
 
 
 class Scores(NamedTuple):

@@ -6,7 +6,7 @@ from poolcast.combining.tally import Tally
 from poolcast.contract.resolving import COMBINE_TABLE, ORDER_TABLE, resolve
 from poolcast.contract.runtime import Runtime
 from poolcast.library import frames
-from poolcast.pipelines.tables import combine_tables, order_tables
+from poolcast.pipelines.tables import TermTables, combine_tables, order_tables
 
 
 def combine_table(forecasts: Any, **options: Any) -> Any:
@@ -29,14 +29,17 @@ def combine_table(forecasts: Any, **options: Any) -> Any:
     return frames.like(forecasts, result.table)
 
 
-def order_table(forecasts: Any, items: Any = None, **options: Any) -> Any:
+def order_table(
+    forecasts: Any, items: Any = None, *, open_orders: Any = None, **options: Any
+) -> Any:
     """Order for each series and origin in a table of forecasts, given as for ``combine_table``.
 
-    ``items`` has a row for each series with its own stock and terms. The options are those of
-    ``POST /v1/order/table``, and give the default terms.
+    ``items`` has a row for each series with its own stock and terms, and ``open_orders`` a row
+    for each delivery that is on its way: the series, ``quantity``, and ``step`` or ``due``. The
+    options are those of ``POST /v1/order/table``, and give the default terms.
     """
     tally, parsed = Tally(), resolve(ORDER_TABLE, options)
-    terms = frames.optional(items, "items")
+    terms = TermTables(frames.optional(items, "items"), frames.optional(open_orders, "open_orders"))
     result = order_tables(
         frames.sources(forecasts, "forecasts", tally), terms, parsed, Runtime(), tally
     )

@@ -51,6 +51,12 @@ def map_blocks(work: Callable[[slice], Record], count: int, lanes: int, runtime:
     return cast(Record, joined)
 
 
+def overwrite(record: Record, other: Record, lanes: NDArray[np.bool_]) -> None:
+    """Take these lanes from the other record."""
+    for own, theirs in zip(_arrays_in(record), _arrays_in(other), strict=True):
+        np.copyto(own, theirs, where=lanes)
+
+
 def _room_like(record: Any, count: int) -> Any:
     if record is None:
         return None

@@ -35,12 +35,16 @@ def check_totalling(work: float, runtime: Runtime) -> None:
     runtime.check("max_values", work, "the work of totalling")
 
 
-def items_per_block(steps: Forecasts, cover: int, plan: Plan, runtime: Runtime) -> int:
+def items_per_block(
+    steps: Forecasts, cover: int, plan: Plan, runtime: Runtime, *, rough: bool
+) -> int:
     """How many items to total at a time. Refuses them if they are past the limits."""
     runtime.check("max_steps", cover, "the cover")
     members = len(plan.roster(steps.names).names)  # an absent one takes room, though no time
     if cover == 1:
         return lanes_for(members * len(plan.grid.levels))
+    if rough:
+        return lanes_for(members * cover * len(plan.grid.levels))
     each = totalling(max(len(steps.names), 1), cover, plan)
     check_totalling(len(steps) // cover * each.work, runtime)
     in_cache = lanes_for(members * (_FINE_LEVELS + 20 * cover))

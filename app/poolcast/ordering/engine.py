@@ -1,6 +1,6 @@
 """Totals, targets and orders for a batch of items that share a cover."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,21 +13,25 @@ from poolcast.combining.result import Bands, Combined
 from poolcast.contract.runtime import Runtime
 from poolcast.data.forecasts import Forecasts
 from poolcast.distributions.curve import ANCHORS
-from poolcast.numerics.blocks import Record, map_blocks
+from poolcast.numerics.blocks import Record, map_blocks, overwrite
 from poolcast.numerics.kernel import Floats
-from poolcast.ordering.demand import CoverReport, Demand, Distribution, Steps
+from poolcast.ordering.decision import Decider
+from poolcast.ordering.demand import Demand, Given, Steps
 from poolcast.ordering.effort import items_per_block
-from poolcast.ordering.result import Choice, Outcome, Working
+from poolcast.ordering.report import CoverReport
+from poolcast.ordering.result import Working
 from poolcast.ordering.rule import Terms
+from poolcast.ordering.simulator import Outcome
+from poolcast.ordering.totalling import Totaller
+
+Work = Callable[[Steps, Totaller | None, slice], Record]
 
 
-class Targets(NamedTuple):
-    """The stock to order up to, NaN where there is none."""
+class Decisions(NamedTuple):
+    """NaN where an item has no order."""
 
-    by_member: Floats
-    """``(member, item)``"""
-    by_method: Floats
-    """``(plan, item)``"""
+    quantity: Floats
+    expected_short: Floats
 
 
 class Cover:
@@ -37,53 +41,60 @@ class Cover:
         self._steps, self._cover, self._plan, self._runtime = steps, cover, plan, runtime
         self._roster, self._rows = plan.admitted_roster(steps, runtime), plan.stages.rows(steps)
         self._factors = plan.factors(steps, self._roster)
+        self._totaller = Totaller(cover, plan.options.totalling.correlation, runtime)
 
-    def totals(self, *, bands: bool = False) -> Combined:
+    def totals(self, *, bands: bool = False, rough: bool = False) -> Combined:
         """Combine the members' totals."""
 
-        def work(demand: Demand, items: slice) -> Pooled:
-            return _pooled(demand, demand.anchors(), *demand.combined(), bands=bands)
+        def work(steps: Steps, totaller: Totaller | None, items: slice) -> Pooled:
+            demand = Demand(steps, totaller)
+            return _pooled(demand, demand.anchors(), bands=bands)
 
-        return self._combined(self._each_block(work))
+        return self._combined(self._each_block(work, self._totaller._replace(rough=rough)))
 
     def orders(self, terms: Terms, *, bands: bool = False) -> tuple[Combined, Working]:
-        def work(demand: Demand, items: slice) -> tuple[Pooled, Working]:
-            own = terms.part(items)
-            combined, weights = demand.combined()
-            anchors = demand.anchors(own.service_level)
-            pooled = _pooled(demand, anchors, combined, weights, bands=bands)
-            return pooled, _working(demand, anchors, combined, pooled, own)
+        def work(steps: Steps, totaller: Totaller | None, items: slice) -> tuple[Pooled, Working]:
+            decider = Decider(steps, totaller, terms.part(items))
+            anchors = decider.demand.anchors(decider.terms.level)
+            pooled = _pooled(decider.demand, anchors, bands=bands)
+            return pooled, _working(decider, pooled)
 
-        pooled, working = self._each_block(work)
+        pooled, working = self._each_block(work, self._totaller, terms)
         return self._combined(pooled), working
 
-    def targets(self, level: float, methods: Sequence[Plan] | None = None) -> Targets:
-        """By this plan, or by each of several that differ from it only in their method."""
-        plans = [plan.for_total(self._cover) for plan in methods or [self._plan]]
+    def decisions(self, terms: Terms) -> Decisions:
+        """The same orders without their working, and roughly totalled, for a replay."""
 
-        def work(demand: Demand, items: slice) -> Targets:
-            own = demand.grid.read(demand.members.values, demand.grid.stencil([level]))[:, 0]
-            pooled = [demand.combined(plan)[0].quantiles(np.array([[level]]))[0] for plan in plans]
-            return Targets(
-                np.where(demand.members.weights > 0, own, np.nan),
-                np.where(demand.failed, np.nan, pooled),
-            )
+        def work(steps: Steps, totaller: Totaller | None, items: slice) -> Decisions:
+            decider = Decider(steps, totaller, terms.part(items))
+            quantity = decider.choice(decider.target(decider.required.combined)).quantity
+            short = decider.expected(decider.terms.position + quantity).short
+            return Decisions(*np.where(steps.failed, np.nan, [quantity, short]))
 
-        return self._each_block(work)
+        return self._each_block(work, self._totaller._replace(rough=True), terms)
 
-    def _each_block(self, work: Callable[[Demand, slice], Record]) -> Record:
-        steps, cover, plan, runtime = self._steps, self._cover, self._plan, self._runtime
+    def _each_block(
+        self, work: Work[Record], totaller: Totaller, terms: Terms | None = None
+    ) -> Record:
+        forecasts, cover, plan, runtime = self._steps, self._cover, self._plan, self._runtime
 
-        def on_demand(items: slice) -> Record:
+        def on_block(items: slice) -> Record:
             part = slice(items.start * cover, items.stop * cover)
             rows = None if self._rows is None else self._rows[part]
-            values, status = steps.values[part], steps.status[part]
             factors = None if self._factors is None else self._factors[:, part]
-            block = Steps(values, status, rows, factors)
-            return work(Demand(block, cover, self._roster, plan, runtime), items)
+            given = Given(forecasts.values[part], forecasts.status[part], rows, factors)
+            own = None if terms is None else terms.part(items)
+            steps = Steps(given, cover, self._roster, plan, own)
+            if cover > 1:
+                return work(steps, totaller, items)
+            # One step needs no totalling, but counts need a finer curve than their quantiles make.
+            record = work(steps, None, items)
+            if (counted := steps.members.counts.max(axis=0)).any():
+                overwrite(record, work(steps, totaller, items), counted)
+            return record
 
-        lanes = items_per_block(steps, cover, plan, runtime)
-        return map_blocks(on_demand, len(steps) // cover, lanes, runtime)
+        lanes = items_per_block(forecasts, cover, plan, runtime, rough=totaller.rough)
+        return map_blocks(on_block, len(forecasts) // cover, lanes, runtime)
 
     def _combined(self, pooled: Pooled) -> Combined:
         report = CoverReport(
@@ -92,10 +103,8 @@ class Cover:
         return Combined(pooled.quantiles, report, pooled.verdict, self._rows, pooled.bands)
 
 
-def _pooled(
-    demand: Demand, anchors: Floats, combined: Distribution, weights: Floats, *, bands: bool
-) -> Pooled:
-    plan = demand.plan
+def _pooled(demand: Demand, anchors: Floats, *, bands: bool) -> Pooled:
+    plan, steps, combined = demand.plan, demand.steps, demand.combined
     levels, places = np.unique([*plan.output_levels, 0.5], return_inverse=True)
     read = combined.quantiles(levels[:, None])[places]
     quantiles, median = read[:-1], read[-1]
@@ -103,37 +112,34 @@ def _pooled(
     drawn = None
     if bands:
         drawn = Bands(anchors[:, :3].copy(), combined.quantiles(np.array(ANCHORS)[:, None]))
-    own_weights = weights if has_own_weights(plan) else None
+    own_weights = demand.weights.copy() if has_own_weights(plan) else None
     return Pooled(
-        quantiles, demand.step_status, demand.failed, own_weights, verdict.with_every_camp(), drawn
+        quantiles, steps.status, steps.failed, own_weights, verdict.with_every_camp(), drawn
     )
 
 
-def _working(
-    demand: Demand, anchors: Floats, combined: Distribution, pooled: Pooled, terms: Terms
-) -> Working:
-    def choice(target: Floats) -> Choice:
-        return Choice(target, terms.quantity(target))
-
-    level, camp_of = terms.service_level[None], pooled.verdict.camp_of
-    order = choice(combined.quantiles(level)[0])
+def _working(decider: Decider, pooled: Pooled) -> Working:
+    required, terms, camp_of = decider.required, decider.terms, pooled.verdict.camp_of
+    order = decider.choice(decider.target(required.combined))
     stock = terms.position + order.quantity
 
     camp_targets, short, left = np.zeros((3, *camp_of.shape))
     for camp in range(camp_of.max(initial=-1) + 1):
-        alone = demand.pooled(demand.members.only(camp_of == camp))[0]
-        camp_targets[camp] = alone.quantiles(level)[0]
-        short[camp], left[camp] = alone.short_and_left(stock)
+        alone = required.pooled(required.members.only(camp_of == camp))[0]
+        camp_targets[camp] = decider.target(alone)
+        short[camp], left[camp] = decider.outcome(alone, stock, camp_of == camp)
 
     # The members' own targets are judged as their medians were.
-    member_targets, by_target = anchors[:, -1], anchors.copy()
-    by_target[:, P50] = member_targets
-    tolerance = demand.plan.options.pooling.tolerance
+    by_target = required.anchors(terms.level)
+    by_target[:, P50] = member_targets = by_target[:, -1].copy()
+    tolerance = required.plan.options.pooling.tolerance
     return Working(
         order=order,
-        expected=Outcome(*combined.short_and_left(stock)),
-        by_member=choice(member_targets),
-        by_camp=choice(camp_targets),
+        expected=decider.expected(stock),
+        arrival=decider.arrival(),
+        whole=decider.steps.whole,
+        by_member=decider.choice(member_targets),
+        by_camp=decider.choice(camp_targets),
         if_camp_is_right=Outcome(short, left),
-        targets_split=judge(by_target, demand.members, order.target, tolerance).kind == SPLIT,
+        targets_split=judge(by_target, required.members, order.target, tolerance).kind == SPLIT,
     )

@@ -1,4 +1,4 @@
-"""Sorting items into lots that share a cover, and setting aside those that cannot be ordered."""
+"""Sorting items into lots of like terms, and setting aside those that cannot be ordered."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ import numpy as np
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.orders import Assumed, Policy
+from poolcast.contract.recipe import Recipe
 from poolcast.contract.wording import Option, Words
 from poolcast.data.index import NO_STEP, Index
 from poolcast.numerics.kernel import Ints
@@ -61,10 +62,10 @@ def _gap(step: int, expected: int) -> str:
 
 
 def arrange(
-    index: Index, policies: Sequence[Policy | PoolcastError]
+    index: Index, policies: Sequence[Policy | PoolcastError], recipe: Recipe | None
 ) -> tuple[list[Lot], dict[int, PoolcastError]]:
     runs = Runs.of(index)
-    by_cover: dict[int, dict[int, Policy]] = defaultdict(dict)
+    alike: dict[tuple[int, int, bool, bool], dict[int, Policy]] = defaultdict(dict)
     refused: dict[int, PoolcastError] = {}
     lengths = np.diff(runs.starts).tolist()
     for item, (policy, steps) in enumerate(zip(policies, lengths, strict=True)):
@@ -73,21 +74,15 @@ def arrange(
         elif error := runs.gaps.get(item) or _uncovered(policy, steps):
             refused[item] = error
         else:
-            by_cover[policy.cover][item] = policy
+            kind = policy.cover, policy.lead_time, policy.unmet == "lost", policy.has_late_delivery
+            alike[kind][item] = policy
     lots = []
-    for cover, own in by_cover.items():
+    for (cover, *_), own in alike.items():
         items = np.array(list(own), np.int64)
         rows = runs.rows[runs.starts[items, None] + np.arange(cover)]
-        lots.append(Lot(items, rows, *_terms_of(list(own.values()))))
+        assumed = [policy.assumed for policy in own.values()]
+        lots.append(Lot(items, rows, Terms.of(list(own.values()), cover, recipe), assumed))
     return lots, refused
-
-
-def _terms_of(policies: list[Policy]) -> tuple[Terms, list[Assumed]]:
-    """Items without terms of their own share one policy, which is worked out once."""
-    _, firsts, index = np.unique(list(map(id, policies)), return_index=True, return_inverse=True)
-    distinct = [policies[first] for first in firsts.tolist()]
-    assumed = [policy.assumed for policy in distinct]
-    return Terms.of(distinct).part(index), [assumed[i] for i in index.tolist()]
 
 
 def _uncovered(policy: Policy, steps: int) -> PoolcastError | None:

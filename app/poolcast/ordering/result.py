@@ -13,23 +13,14 @@ from poolcast.contract.levels import label
 from poolcast.contract.orders import Assumed
 from poolcast.contract.wording import Option, Words
 from poolcast.numerics.kernel import Flags, Floats, Ints
+from poolcast.ordering.decision import Choice
 from poolcast.ordering.rule import Terms
+from poolcast.ordering.simulator import Outcome, run_cover
+from poolcast.ordering.supply import Arrival
 
 REVIEW_REASONS = ("degraded", "flagged", "targets_split")
 LARGEST_EXACT = 2**53
 """From here on, a float does not hold every whole number of units."""
-
-
-class Outcome(NamedTuple):
-    """Units, once the order has come and demand has been met from it."""
-
-    short: Floats
-    left: Floats
-
-
-class Choice(NamedTuple):
-    target: Floats
-    quantity: Floats
 
 
 class Working(NamedTuple):
@@ -37,6 +28,9 @@ class Working(NamedTuple):
 
     order: Choice
     expected: Outcome
+    arrival: Arrival
+    whole: Flags
+    """Whether demand was taken to come in whole units."""
     by_member: Choice
     """What each member alone would order."""
     by_camp: Choice
@@ -63,6 +57,11 @@ class Orders:
         return self.demand.report.plan.options.totalling.correlation
 
     @property
+    def is_tuned(self) -> bool:
+        recipe = self.demand.report.plan.options.recipe
+        return bool(recipe and recipe.tuning)
+
+    @property
     def need(self) -> Floats:
         return self.terms.need(self.working.order.target)
 
@@ -72,11 +71,12 @@ class Orders:
         return self.terms.position + self.working.order.quantity
 
     def scenarios(self) -> dict[str, tuple[float, Outcome]]:
-        """Each demand that the caller named, and how the orders fare at it."""
+        """Each demand that the caller named, and how the orders fare if it is spread evenly."""
         outcomes = {}
         for name, demand in self.demand.report.plan.options.scenarios.named().items():
-            spare = self.stock - demand
-            outcomes[name] = demand, Outcome(np.maximum(0 - spare, 0), np.maximum(spare, 0))
+            steps = np.full(self.terms.arrivals.shape, demand / self.cover)
+            outcome = run_cover(self.terms, self.working.order.quantity, steps)[0]
+            outcomes[name] = demand, Outcome(*np.round(outcome, 9))
         return outcomes
 
     def review(self) -> Flags:
@@ -85,8 +85,8 @@ class Orders:
         return np.stack([self.demand.report.degraded, flagged, self.working.targets_split])
 
     def extrapolated(self) -> list[str | None]:
-        """Each item's service level as a label, if it is beyond the members' and not an output."""
-        plan, levels = self.demand.report.plan, self.terms.service_level
+        """Each item's level as a label, if it is beyond the members' and not an output."""
+        plan, levels = self.demand.report.plan, self.terms.level
         beyond = {
             level: label(level) for level in np.unique(levels[plan.grid.beyond(levels)]).tolist()
         }
@@ -110,6 +110,8 @@ class Ordered:
             tally.reviews += int(to_review.sum())
             for taken in dict.fromkeys(orders.assumed):
                 _note_defaults(dict(taken), tally)
+            if orders.is_tuned and (orders.terms.tuning_applied < 1).any():
+                tally.note("on terms that it was not tuned on, the recipe's tuning applies in part")
 
 
 def _note_defaults(assumed: dict[str, float], tally: Tally) -> None:

@@ -5,50 +5,96 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from poolcast.contract.levels import SMALLEST_LEVEL
 from poolcast.contract.orders import Policy
-from poolcast.numerics.kernel import Floats, Ints, inline, kernel
+from poolcast.contract.recipe import Recipe
+from poolcast.contract.tuning import Applied
+from poolcast.numerics.kernel import Flags, Floats, Ints
+
+_NEGLIGIBLE = 0.01  # of a unit or a pack
+_TOTALLING_ERROR = 1e-6  # relative
 
 
 class Terms(NamedTuple):
     """Each item's policy, as arrays."""
 
     service_level: Floats
-    position: Floats
+    level: Floats
+    """Where demand is read: the service level, as a recipe has tuned it."""
+    tuning_applied: Floats
+    shortage_factor: Floats
+    stock: Floats
+    """On hand, less backorders."""
+    arrivals: Floats
+    """``(item, step)``, over the cover."""
+    after_cover: Floats
+    lead_time: Ints
+    lost: Flags
+    whole: Flags
+    continuous: Flags
+    """Where neither this nor ``whole`` is set, the forecasts decide."""
     min_order: Floats
     pack_size: Floats
 
     @classmethod
-    def of(cls, policies: Sequence[Policy]) -> Self:
-        rows = [(each.level, each.position, each.min_order, each.pack_size) for each in policies]
-        return cls(*np.array(rows, np.float64).reshape(-1, 4).T.copy())
+    def of(cls, policies: Sequence[Policy], cover: int, recipe: Recipe | None = None) -> Self:
+        # Items without terms of their own share one policy, which is worked out once.
+        _, firsts, index = np.unique(list(map(id, policies)), True, True)
+        distinct = [policies[first] for first in firsts.tolist()]
+        arrivals, after_cover = np.zeros((len(distinct), cover)), np.zeros(len(distinct))
+        for i, policy in enumerate(distinct):
+            if coming := policy.coming:
+                arrivals[i, : len(coming)], after_cover[i] = coming[:cover], sum(coming[cover:])
+        tuning, learned_units = (recipe.tuning, recipe.demand_units) if recipe else (None, "auto")
+        units = np.array([each.demand_units for each in distinct], "U16")
+        units[units == "auto"] = learned_units
+        tuned = [tuning.applied_to(each) if tuning else Applied() for each in distinct]
+        applied, shift, factor = np.array(tuned, np.float64).reshape(-1, 3).T
+        levels = np.array([each.level for each in distinct], np.float64)
+        terms = cls(
+            service_level=levels,
+            level=shifted(levels, shift),
+            tuning_applied=applied,
+            shortage_factor=factor,
+            stock=np.array([each.on_hand - each.backorders for each in distinct], np.float64),
+            arrivals=arrivals,
+            after_cover=after_cover,
+            lead_time=np.array([each.lead_time for each in distinct], np.int64),
+            lost=np.array([each.unmet == "lost" for each in distinct], bool),
+            whole=units == "whole",
+            continuous=units == "continuous",
+            min_order=np.array([each.min_order for each in distinct], np.float64),
+            pack_size=np.array([each.pack_size for each in distinct], np.float64),
+        )
+        return terms.part(index)
 
-    def part(self, items: slice | Ints) -> Self:
-        return type(self)(*(each[items] for each in self))
+    def part(self, items: slice | Ints | Flags) -> Self:
+        return type(self)._make(each[items] for each in self)
+
+    @property
+    def shared_lead_time(self) -> int:
+        """The items of a lot have the same."""
+        return int(self.lead_time.max(initial=0))
+
+    @property
+    def position(self) -> Floats:
+        return np.asarray(self.stock + self.arrivals.sum(axis=1))
 
     def need(self, target: Floats) -> Floats:
         return np.maximum(target - self.position, 0)
 
     def quantity(self, target: Floats) -> Floats:
-        """The order for each of ``(item,)`` or ``(whose, item)`` targets."""
-        targets = np.array(target, order="C", ndmin=2)
-        return _quantities(targets, *self[1:]).reshape(target.shape)
+        """For ``(item,)`` or ``(whose, item)`` targets: a need, raised to the minimum and then to
+        whole packs. A sliver buys nothing, so 118.001 is 118."""
+        sliver = _NEGLIGIBLE * np.minimum(self.pack_size, 1)
+        error = np.minimum(_TOTALLING_ERROR * np.abs(target), _NEGLIGIBLE * self.pack_size)
+        need = target - self.position - np.maximum(sliver, error)
+        packs = np.ceil(np.maximum(need, self.min_order * (1 - 1e-12)) / self.pack_size)
+        units = packs * self.pack_size
+        return np.where(need > 0, np.where(units % 1 == 0, units, units.round(9)), 0.0)
 
 
-@inline
-def order_quantity(target: float, position: float, min_order: float, pack_size: float) -> float:
-    """A positive need, raised to the minimum and then to whole packs."""
-    # Rounding must not buy a pack: 118.00000000000001 is 118.
-    need = target - position - min(1e-8 * abs(target) + 1e-6, 1e-3 * pack_size)
-    if not need > 0:
-        return 0.0
-    units: float = np.ceil(max(need, min_order * (1 - 1e-12)) / pack_size) * pack_size
-    return units if units == np.floor(units) else round(units, 9)
-
-
-@kernel
-def _quantities(targets: Floats, position: Floats, min_order: Floats, pack_size: Floats) -> Floats:
-    out = np.empty(targets.shape)
-    for row in range(len(targets)):
-        for i in range(len(position)):
-            out[row, i] = order_quantity(targets[row, i], position[i], min_order[i], pack_size[i])
-    return out
+def shifted(levels: Floats, log_odds: Floats) -> Floats:
+    odds = levels / (1 - levels) * np.exp(log_odds)
+    moved = (odds / (1 + odds)).round(6).clip(SMALLEST_LEVEL, 1 - SMALLEST_LEVEL)
+    return np.where(log_odds == 0, levels, moved)

@@ -1,40 +1,61 @@
-"""Stock over a run of orders, with lost sales."""
+"""The stock simulator: what comes of one order, and of a run of them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from poolcast.numerics.kernel import Flags, Floats, kernel
-from poolcast.ordering.rule import order_quantity
+from poolcast.numerics.kernel import Floats, Ints
+from poolcast.ordering.rule import Terms
+
+Rule = Callable[[Ints, Terms], Floats]
+"""The ``(copy, item)`` quantities to order for some items, given each copy's stock in the terms."""
 
 
-@kernel
-def simulate(
-    targets: Floats,
-    demand: Floats,
-    follows: Flags,
-    lead_time: int,
-    opening: float,
-    min_order: float,
-    pack_size: float,
-) -> tuple[Floats, Floats]:
-    """Each order is judged from its arrival to the next one's. A break in the origins restarts."""
-    items, cover = demand.shape
-    review = cover - lead_time
-    short, left = np.zeros(items), np.zeros(items)
-    stock, arrivals = 0.0, np.zeros(cover)
-    for item in range(items):
-        if not follows[item] or np.isnan(targets[item - 1]):
-            stock, arrivals[:] = max(opening, 0.0), 0
-        position = stock + arrivals.sum()
-        arrivals[lead_time] += order_quantity(targets[item], position, min_order, pack_size)
-        ahead = stock
-        for step in range(cover):
-            ahead += arrivals[step] - demand[item, step]
-            if step >= lead_time:
-                short[item] += max(-ahead, 0.0)
-            ahead = max(ahead, 0.0)
-            if step == review - 1:
-                stock = ahead
-        left[item] = ahead
-        for step in range(cover):
-            arrivals[step] = arrivals[step + review] if step < lead_time else 0.0
-    return short, left
+class Outcome(NamedTuple):
+    """Units over a cycle, from the order's arrival to the next one's."""
+
+    short: Floats
+    """Sales lost or, with backorders, the most that is owed."""
+    left: Floats
+    """At its end."""
+
+
+def run_cover(terms: Terms, quantity: Floats, demand: Floats) -> tuple[Outcome, Terms]:
+    """Meet ``(item, step)`` demand. Also returns the terms as they stand at the next order."""
+    lead_time, cover = terms.shared_lead_time, demand.shape[1]
+    review, cycle_start = cover - lead_time, min(lead_time, cover - 1)
+    arrivals = terms.arrivals.copy()
+    arrivals[:, cycle_start] += quantity
+    stock, next_stock, short = terms.stock, terms.stock, np.zeros(len(quantity))
+    for step in range(cover):
+        stock = stock + arrivals[:, step] - demand[:, step]
+        lost = terms.lost * np.minimum(demand[:, step], np.maximum(-stock, 0))
+        stock = stock + lost
+        if step >= cycle_start:
+            short = np.where(terms.lost, short + lost, np.maximum(short, -stock))
+        if step == review - 1:
+            next_stock = stock
+    still_coming = np.zeros(arrivals.shape)
+    still_coming[:, :lead_time] = arrivals[:, review:]
+    later = terms._replace(stock=next_stock, arrivals=still_coming)
+    return Outcome(short + 0.0, np.maximum(stock, 0)), later
+
+
+def simulate(terms: Terms, demand: Floats, previous: Ints, rule: Rule, copies: int = 1) -> Outcome:
+    """Order for each item in turn, from the stock that its ``previous`` one left, or from the
+    terms' where that is -1. Each of the ``copies`` has its own stock; the result is
+    ``(copy, item)``."""
+    count = len(previous)
+    following = np.full(count, -1)
+    following[previous[previous >= 0]] = np.flatnonzero(previous >= 0)
+    short, left = np.empty((2, copies, count))
+    items = np.flatnonzero(previous < 0)
+    now = terms.part(np.tile(items, copies))
+    while len(items):
+        quantity = rule(items, now).ravel()
+        outcome, later = run_cover(now, quantity, demand[np.tile(items, copies)])
+        short[:, items], left[:, items] = np.reshape(outcome, (2, copies, -1))
+        goes_on = following[items] >= 0
+        items, now = following[items][goes_on], later.part(np.tile(goes_on, copies))
+    return Outcome(short, left)

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -10,6 +11,7 @@ from poolcast.combining.tally import Tally
 from poolcast.contract.recipe import Recipe
 from poolcast.contract.resolving import Resolved
 from poolcast.contract.runtime import Runtime
+from poolcast.data.past import Past
 from poolcast.evaluation.result import Evaluated
 from poolcast.io.files.table import Reader, Source
 from poolcast.io.files.writing import write_table
@@ -17,26 +19,24 @@ from poolcast.io.tables.comparison import comparison_table
 from poolcast.io.tables.history import read_history
 
 
+class PastTables(NamedTuple):
+    forecasts: Sequence[Source]
+    actuals: Source | None = None
+    items: Source | None = None
+
+    def read(self, options: Resolved, runtime: Runtime, tally: Tally) -> Past:
+        reader = Reader(runtime, tally, options.reading)
+        return read_history(self.forecasts, self.actuals, options, reader, self.items)
+
+
 def evaluate_tables(
-    forecasts: Sequence[Source],
-    actuals: Source | None,
-    options: Resolved,
-    runtime: Runtime,
-    tally: Tally,
+    tables: PastTables, options: Resolved, runtime: Runtime, tally: Tally
 ) -> Evaluated:
-    history = read_history(forecasts, actuals, options, Reader(runtime, tally, options.reading))
-    return operations.evaluate(*history, runtime, tally)
+    return operations.evaluate(tables.read(options, runtime, tally), runtime, tally)
 
 
-def fit_tables(
-    forecasts: Sequence[Source],
-    actuals: Source | None,
-    options: Resolved,
-    runtime: Runtime,
-    tally: Tally,
-) -> Recipe:
-    history = read_history(forecasts, actuals, options, Reader(runtime, tally, options.reading))
-    return operations.fit(*history, runtime, tally)
+def fit_tables(tables: PastTables, options: Resolved, runtime: Runtime, tally: Tally) -> Recipe:
+    return operations.fit(tables.read(options, runtime, tally), runtime, tally)
 
 
 def render_evaluation(evaluated: Evaluated, form: str) -> bytes:

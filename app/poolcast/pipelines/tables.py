@@ -11,22 +11,29 @@ from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
-from poolcast.contract.orders import Policy
 from poolcast.contract.resolving import Resolved
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option
 from poolcast.data.forecasts import Forecasts
+from poolcast.data.past import Policies
 from poolcast.io.files.table import Reader, Source, Table
 from poolcast.io.tables import sizes
 from poolcast.io.tables.index import Items, read_index, read_items
 from poolcast.io.tables.items import Matched, read_policies
+from poolcast.io.tables.open_orders import with_open_orders
 from poolcast.io.tables.orders import orders_table, with_keys, with_unforecast
 from poolcast.io.tables.panel import read_planned
 from poolcast.io.tables.results import combined_table
 from poolcast.ordering.lots import Runs
 
 Form = Literal["svg", "png"]
-Policies = Sequence[Policy | PoolcastError]
+
+
+class TermTables(NamedTuple):
+    """The tables that go with forecasts to make orders."""
+
+    items: Source | None = None
+    open_orders: Source | None = None
 
 
 class Written(NamedTuple):
@@ -85,7 +92,7 @@ def combine_keyed(
 
 def order_tables(
     sources: Sequence[Source],
-    terms: Source | None,
+    terms: TermTables,
     options: Resolved,
     runtime: Runtime,
     tally: Tally,
@@ -105,16 +112,19 @@ def order_tables(
 
 def order_listed(
     keys: Table,
-    terms: Source | None,
+    terms: TermTables,
     options: Resolved,
     order_all: Callable[[Items, Policies], Written],
 ) -> Written:
     """Read the items and their terms, have them ordered for, and give each row its keys."""
     tally, items = keys.reader.tally, read_items(keys, options)
     matched = Matched([options.policy] * items.keys.height, pl.DataFrame())
-    if terms:
-        matched = read_policies(terms, items.keys, options, keys.reader)
-    answers, picture = order_all(items, matched.policies)
+    if terms.items:
+        matched = read_policies(terms.items, items.keys, options, keys.reader)
+    policies = matched.policies
+    if terms.open_orders:
+        policies = with_open_orders(policies, terms.open_orders, items, keys, options.timeline)
+    answers, picture = order_all(items, policies)
     if tally.errors[Code.COVER_REQUIRED] == items.keys.height:  # an option is wanting, not an item
         raise tally.commonest_error()
     answers = with_unforecast(answers, matched.unforecast.height, tally)

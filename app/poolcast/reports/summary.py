@@ -66,21 +66,28 @@ def _members(report: Evaluation) -> Section:
 
 
 def _orders(report: Evaluation) -> Section:
+    runs = [(each.name, each.orders) for each in report.forecasters if each.orders]
+    about = ""
+    if formula := report.formula:
+        runs.append(("planner's formula", formula.orders))
+        about = (
+            f"The same {formula.orders.cycles:,} cycles for all, with stock carried forward. The "
+            f"formula is mean + z·σ·√cover, on {formula.member} with z = {formula.z:g}, the best "
+            "in hindsight. Stock is compared with it at equal service."
+        )
     rows = [
         [
-            each.name,
-            f"{run.cycles:,}",
+            name,
             _cell(run.service, ".1%"),
             _cell(run.fill_rate, ".1%"),
             *map(_cell, (run.units_short, run.units_left, run.cost)),
+            _cell(run.cost_over_formula, ".2f"),
+            _cell(run.stock_over_formula, ".2f"),
         ]
-        for each in report.forecasters
-        if (run := each.orders)
+        for name, run in runs
     ]
-    header = ["forecaster", "orders", "service", "fill rate", "short", "left over", "cost"]
-    return Section(
-        "Orders", "One policy replayed, with stock carried forward and lost sales.", header, rows
-    )
+    header = ["forecaster", "service", "fill rate", "short", "left over", "cost"]
+    return Section("Orders", about, [*header, "cost ÷ formula", "stock ÷ formula"], rows)
 
 
 def _consumed(report: Evaluation) -> Section:

@@ -103,6 +103,19 @@ ORDER = {
             "pack_size": 12,
         },
     ),
+    "lost_sales": Example(
+        "Lost sales, and a delivery on its way",
+        {
+            "members": _THREE_DAYS,
+            "unmet": "lost",
+            "service_level": 0.95,
+            "lead_time": 2,
+            "review_period": 1,
+            "on_hand": 10,
+            "arrivals": [0, 24],
+            "pack_size": 12,
+        },
+    ),
 }
 
 ORDER_BATCH = {

@@ -35,6 +35,9 @@ ActualsFile = Annotated[
         description="series, date, actual, and optionally stockout. Default: the forecasts' own y."
     ),
 ]
+TermsFile = Annotated[
+    OptionalFile, Field(description="A row for each series with its own order terms.")
+]
 
 
 class Form(Described):
@@ -51,14 +54,19 @@ class OrderForm(CombineForm):
     items: OptionalFile = Field(
         None, description="A row for each series: on_hand, lead_time and so on."
     )
+    open_orders: OptionalFile = Field(
+        None, description="A row for each delivery on its way: series, quantity, and step or due."
+    )
 
 
 class EvaluateForm(CombineForm):
     actuals: ActualsFile = None
+    items: TermsFile = None
 
 
 class FitForm(Form):
     actuals: ActualsFile = None
+    items: TermsFile = None
 
 
 class Upload:

@@ -16,8 +16,8 @@ from poolcast.io.files.writing import write_table
 from poolcast.io.json.requests import COMBINING, ORDERING
 from poolcast.io.json.rows import rows_as_source
 from poolcast.pipelines import json
-from poolcast.pipelines.history import evaluate_tables, fit_tables
-from poolcast.pipelines.tables import combine_tables, order_tables
+from poolcast.pipelines.history import PastTables, evaluate_tables, fit_tables
+from poolcast.pipelines.tables import TermTables, combine_tables, order_tables
 from poolcast.service import examples
 
 _encode = msgspec.json.encode
@@ -52,7 +52,7 @@ def _warm_json(runtime: Runtime, tally: Tally) -> None:
 def _warm_tables(runtime: Runtime, tally: Tally) -> None:
     for example in examples.TABLE.values():
         table = [Source("forecasts", example.value.encode())]
-        order_tables(table, None, resolve(ORDER_TABLE, {}), runtime, tally)
+        order_tables(table, TermTables(), resolve(ORDER_TABLE, {}), runtime, tally)
         combined = combine_tables(table, resolve(COMBINE_TABLE, {}), runtime, tally)
         write_table(combined.table, "csv", io.BytesIO(), tally)
     for example in examples.HISTORY.values():
@@ -60,5 +60,5 @@ def _warm_tables(runtime: Runtime, tally: Tally) -> None:
             rows_as_source(name, msgspec.Raw(_encode(example.value[name])), runtime)
             for name in ("forecasts", "actuals")
         )
-        evaluate_tables([forecasts], actuals, resolve(EVALUATE, {}), runtime, tally)
-        fit_tables([forecasts], actuals, resolve(FIT, {}), runtime, tally)
+        evaluate_tables(PastTables([forecasts], actuals), resolve(EVALUATE, {}), runtime, tally)
+        fit_tables(PastTables([forecasts], actuals), resolve(FIT, {}), runtime, tally)

@@ -11,6 +11,7 @@ from poolcast.combining.methods.quantile_median import quantile_median
 from poolcast.combining.plan import Plan
 from poolcast.combining.screening import Block
 from poolcast.contract.levels import SAME_LEVEL
+from poolcast.distributions.curve import Grid
 from poolcast.numerics.kernel import Floats, greater, kernel, lesser, pick
 
 
@@ -32,8 +33,11 @@ class GuardedCurve:
     that are identical. It may pass the outermost member only by what their differences explain.
     """
 
-    def __init__(self, block: Block, plan: Plan) -> None:
-        self._block, self._grid = block, plan.grid
+    def __init__(self, block: Block, plan: Plan, finer: tuple[Floats, Grid] | None = None) -> None:
+        """Members that are known on a ``finer`` grid too are read there."""
+        self._block, self._grid, self._plan = block, plan.grid, plan
+        self._members, self._their_grid = finer or (block.values, plan.grid)
+        self._is_finer = len(self._their_grid.levels) > len(plan.grid.levels)
         pools = np.stack([linear_pool(block, plan), quantile_median(block, plan)])
         self._pools = np.where(block.counts > 0, pools, 0)
         lowest, highest = _extremes(block.values, block.weights)
@@ -43,7 +47,9 @@ class GuardedCurve:
         """``(level, lane)``, at levels that all lanes share."""
         stencil = self._grid.stencil(levels)
         pooled, median = self._grid.read(self._pools, stencil)
-        members = self._grid.read(self._block.values, stencil)
+        members = self._their_grid.read(self._members, self._their_grid.stencil(levels))
+        if self._is_finer:
+            median = self._median_of(members)
         pooled = self._near(members, pooled, stencil.fraction[:, None])
         _guard(pooled, median, levels)
         return pooled
@@ -51,10 +57,16 @@ class GuardedCurve:
     def at_each(self, levels: Floats) -> Floats:
         """``(lane,)``, at a level of each lane's own."""
         pooled, median = self._grid.read_each(self._pools, levels)
-        members = self._grid.read_each(self._block.values, levels)[:, None].copy()
+        members = self._their_grid.read_each(self._members, levels)[:, None].copy()
+        if self._is_finer:
+            median = self._median_of(members)[0]
         pooled = self._near(members, pooled[None], self._grid.stencil(levels).fraction).T.copy()
         _guard(pooled, median[:, None].copy(), levels)
         return pooled.ravel()
+
+    def _median_of(self, members: Floats) -> Floats:
+        median = quantile_median(self._block._replace(values=members), self._plan)
+        return np.where(self._block.counts > 0, median, 0)
 
     def _near(self, members: Floats, pooled: Floats, fraction: Floats) -> Floats:
         # In a tail the fraction is negative: how many of the outermost gaps the level lies beyond.

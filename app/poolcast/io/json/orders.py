@@ -28,8 +28,23 @@ def _units(quantity: float) -> int | float:
 
 def _messages(orders: Orders, ids: Sequence[str | int | None]) -> Iterator[Order | PoolcastError]:
     terms, working, names = orders.terms, orders.working, orders.demand.report.names
-    columns = [*working.order, *working.expected, terms.service_level, terms.position, orders.need]
-    figures, reviews = np.transpose(columns).tolist(), orders.review().T.tolist()
+    columns = {
+        "service_level": terms.service_level,
+        "unmet": np.where(terms.lost, "lost", "backordered"),
+        "demand_units": np.where(working.whole, "whole", "continuous"),
+        "target": working.order.target,
+        "position": terms.position,
+        "need": orders.need,
+        "stock_at_arrival": working.arrival.stock,
+        "chance_out_before_arrival": working.arrival.chance_out,
+        "arriving_after_cover": terms.after_cover,
+        "expected_shortage": working.expected.short,
+        "expected_leftover": working.expected.left,
+    }
+    if orders.is_tuned:
+        columns |= {"tuning_applied": terms.tuning_applied, "tuned_level": terms.level}
+    figures = list(zip(*(column.tolist() for column in columns.values()), strict=True))
+    quantities, reviews = working.order.quantity.tolist(), orders.review().T.tolist()
     by_member = np.transpose(working.by_member)
     by_camp = np.transpose([*working.by_camp, *working.if_camp_is_right])
     scenarios = {
@@ -41,21 +56,15 @@ def _messages(orders: Orders, ids: Sequence[str | int | None]) -> Iterator[Order
         if isinstance(demand, PoolcastError):
             yield demand
             continue
-        target, quantity, short, left, service_level, position, need = figures[i]
         camps, own_level = demand.disagreement.camps, beyond[i]
         yield Order(
             id=demand.id,
-            order_quantity=_units(quantity),
+            order_quantity=_units(quantities[i]),
             needs_review=any(reviews[i]),
             review_reasons=[
                 why for why, holds in zip(REVIEW_REASONS, reviews[i], strict=True) if holds
             ],
-            service_level=service_level,
-            target=target,
-            position=position,
-            need=need,
-            expected_shortage=short,
-            expected_leftover=left,
+            **dict(zip(columns, figures[i], strict=True)),
             method=demand.method,
             correlation=correlation,
             steps_used=orders.cover,

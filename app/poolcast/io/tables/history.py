@@ -9,8 +9,8 @@ import polars as pl
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import quote_all
 from poolcast.contract.resolving import Resolved
-from poolcast.data.forecasts import Actuals, Forecasts
 from poolcast.data.index import Groups, Index, fold
+from poolcast.data.past import Past
 from poolcast.io.files.table import Reader, Source, Table
 from poolcast.io.tables import headers
 from poolcast.io.tables.actuals import (
@@ -22,6 +22,7 @@ from poolcast.io.tables.actuals import (
 )
 from poolcast.io.tables.cells import as_text, ids
 from poolcast.io.tables.index import groups_of, note_history
+from poolcast.io.tables.items import read_policies
 from poolcast.io.tables.keys import describe, group, pair_columns
 from poolcast.io.tables.panel import read_panel
 from poolcast.io.tables.timeline import place_in_time
@@ -30,9 +31,12 @@ from poolcast.numerics.kernel import Ints
 
 
 def read_history(
-    sources: Sequence[Source], actuals: Source | None, options: Resolved, reader: Reader
-) -> tuple[Forecasts, Actuals, Resolved]:
-    """Also returns the options with the table's levels."""
+    sources: Sequence[Source],
+    actuals: Source | None,
+    options: Resolved,
+    reader: Reader,
+    items: Source | None = None,
+) -> Past:
     if "levels" in options.pooling.model_fields_set:
         options = options.changed(levels=sorted(options.pooling.levels))
     panel = read_panel(sources, options, reader, keep_rows=actuals is None)
@@ -74,7 +78,11 @@ def read_history(
         Table(table.name, table.frame[[*named.values(), date_column]], reader),
         theirs,
     )
-    return forecasts, sold, options.changed(levels=panel.levels)
+    policies = None
+    if items:
+        own = keys.frame.select(list(named))[np.unique(series.of_row, return_index=True)[1]]
+        policies = read_policies(items, own, options, reader, stock=False).policies
+    return Past(forecasts, sold, options.changed(levels=panel.levels), policies)
 
 
 def _match_series(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -33,6 +34,11 @@ class Items:
     """Of all the table's forecasts."""
     ahead: Ints
     """The forecasts that are not history."""
+
+    @cached_property
+    def most_steps(self) -> int:
+        assert self.index.item is not None
+        return int(np.bincount(self.index.item).max(initial=0))
 
 
 def groups_of(frame: pl.DataFrame, columns: Sequence[str]) -> Groups:

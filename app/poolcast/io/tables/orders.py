@@ -94,7 +94,14 @@ def _order_columns(orders: Orders) -> list[pl.Series]:
         "extrapolated": joined(beyond),
         "camp_orders": joined(camp_orders),
         "assumed": pl.Series(list(map(_listed, orders.assumed)), dtype=pl.String),
+        "unmet": pl.Series(["backordered", "lost"]).gather(terms.lost.astype(int)),
+        "demand_units": pl.Series(["continuous", "whole"]).gather(working.whole.astype(int)),
+        "stock_at_arrival": working.arrival.stock,
+        "chance_out_before_arrival": working.arrival.chance_out,
+        "arriving_after_cover": terms.after_cover,
     }
+    if orders.is_tuned:
+        columns |= {"tuning_applied": terms.tuning_applied, "tuned_level": terms.level}
     if plan.options.output.output_levels is not None:
         columns |= zip(plan.labels, orders.demand.quantiles, strict=True)
     for name, (_, outcome) in orders.scenarios().items():

@@ -6,7 +6,7 @@ from poolcast.io.tables.panel import Panel
 
 # Bytes
 _FIGURE, _REPORT, _HUB_ROW, _CAMP = 12, 100, 24, 72
-_ORDER_FIGURES = 12
+_ORDER_FIGURES = 19
 
 
 def check_combined(panel: Panel, plan: Plan, runtime: Runtime) -> None:

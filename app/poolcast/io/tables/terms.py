@@ -2,18 +2,20 @@
 
 import re
 from difflib import get_close_matches
+from typing import Any
 
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, quote_all
-from poolcast.contract.orders import POLICY_FIELDS, Policy
+from poolcast.contract.orders import POLICY_FIELDS, STOCK, WORDS, Policy
 from poolcast.contract.resolving import policy_for
 from poolcast.contract.wording import Option, Words, as_plain
 from poolcast.data.index import fold
 from poolcast.io.files.table import Table
-from poolcast.io.tables.cells import Faults, holds_numbers, numbers
+from poolcast.io.tables.cells import Faults, as_text, holds_numbers, numbers
 
+_TERMS = [name for name in POLICY_FIELDS if name != "arrivals"]
 # A blank among these is a fact that is not known. Among the others it is a rule that is not set.
-_FACTS = ("on_order", "backorders", "lead_time", "review_period")
+_FACTS = ("on_order", "backorders", "lead_time", "review_period", "unmet")
 
 # Whole words of a column's name. Those that several terms share go to the first.
 _OTHER_NAMES = {
@@ -35,15 +37,19 @@ _OTHER_NAMES = {
 _IN_PARTS = ("on_order", "backorders")
 
 
-def read_terms(table: Table, keys: set[str], defaults: Policy) -> list[Policy | PoolcastError]:
+def read_terms(
+    table: Table, keys: set[str], defaults: Policy, *, stock: bool
+) -> list[Policy | PoolcastError]:
     """A policy for each row, or the reason that it has none."""
     columns = _term_columns(table, keys)
+    if not stock and (today := [columns.pop(name) for name in sorted(STOCK & set(columns))]):
+        table.reader.tally.note(f"the replay keeps its own stock, and not {quote_all(today)}")
     faults: Faults = {}
     policies: list[Policy | PoolcastError] = []
-    terms = numbers(table, list(columns.values()), faults).fill_nan(None)
+    terms = _cells(table, columns, faults)
     needed = [name for name in _FACTS if name in columns and name not in defaults.model_fields_set]
-    for row, cells in enumerate(terms.iter_rows()):
-        own = dict(zip(columns, cells, strict=True))
+    for row in range(table.frame.height):
+        own = {name: cells[row] for name, cells in terms.items()}
         if row in faults:
             policies.append(faults[row])
         elif own.get("on_hand", 0) is None:
@@ -66,14 +72,29 @@ def read_terms(table: Table, keys: set[str], defaults: Policy) -> list[Policy | 
     return policies
 
 
+def _cells(table: Table, columns: dict[str, str], faults: Faults) -> dict[str, list[Any]]:
+    """By term, None where blank."""
+    cells = {}
+    if amounts := [name for name in columns if name not in WORDS]:
+        read = numbers(table, [columns[name] for name in amounts], faults).fill_nan(None)
+        cells = {name: column.to_list() for name, column in zip(amounts, read, strict=True)}
+    for name in columns.keys() & WORDS:
+        words = as_text(table.frame[columns[name]]).str.strip_chars().str.to_lowercase()
+        cells[name] = words.replace("", None).to_list()
+    return cells
+
+
 def _term_columns(table: Table, keys: set[str]) -> dict[str, str]:
     if table.find(["order_quantity"]) and table.find(["needs_review"]):
         fix = "Give the table of each item's stock and terms"
         raise table.refuse(Code.UNKNOWN_LAYOUT, "it is a table of orders, not of items", fix)
-    columns = {name: column for name in POLICY_FIELDS if (column := table.find([name]))}
+    if column := table.find(["arrivals"]):
+        move = Words("Give deliveries in {}, or their total as on_order", Option("open_orders"))
+        raise table.refuse(Code.UNKNOWN_FIELD, "a cell cannot date deliveries", move, column=column)
+    columns = {name: column for name in _TERMS if (column := table.find([name]))}
     used = keys | set(columns.values())
     others = [column for column in table.frame.columns if column not in used]
-    lacking = [name for name in POLICY_FIELDS if name not in columns]
+    lacking = [name for name in _TERMS if name not in columns]
     for column in others:
         if term := _resembled(table, column, lacking):
             action = f"Name it {term}" if term in lacking else f"Add it to {term}"
@@ -91,10 +112,11 @@ def _resembled(table: Table, column: str, lacking: list[str]) -> str | None:
     """The term that this column may hold under another name."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", column[:100])  # InTransit, Stock (units)
     name = fold(words)
-    if within := [term for term in lacking if term in name]:
+    if within := [term for term in lacking if term in name and term not in WORDS]:
         return within[0]
     if holds_numbers(table.frame[column]):
         for term, others in _OTHER_NAMES.items():
             if (term in lacking or term in _IN_PARTS) and re.search(f"(^|_)({others})(_|$)", name):
                 return term
-    return next(iter(get_close_matches(name, lacking, n=1, cutoff=0.8)), None)
+    amounts = [term for term in lacking if term not in WORDS]  # demand_units is no slip for units
+    return next(iter(get_close_matches(name, amounts, n=1, cutoff=0.8)), None)

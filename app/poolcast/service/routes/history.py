@@ -12,10 +12,9 @@ from poolcast.contract.media import CSV, FORM, HTML, JSON
 from poolcast.contract.recipe import Recipe
 from poolcast.contract.resolving import EVALUATE, FIT, Resolved
 from poolcast.contract.runtime import Runtime
-from poolcast.io.files.table import Source
 from poolcast.io.json.parsing import RequestReader
 from poolcast.io.json.rows import rows_as_source
-from poolcast.pipelines.history import evaluate_tables, fit_tables, render_evaluation
+from poolcast.pipelines.history import PastTables, evaluate_tables, fit_tables, render_evaluation
 from poolcast.service import examples
 from poolcast.service.calls import Call, heavy
 from poolcast.service.keys import require_key
@@ -97,22 +96,19 @@ async def _receive(
     form: type[Form],
     reader: RequestReader[RawPastRows, Resolved],
     query: dict[str, str],
-) -> Callable[[Runtime], tuple[list[Source], Source | None, Resolved]]:
+) -> Callable[[Runtime], tuple[PastTables, Resolved]]:
     """Receive the body. What is returned reads it, and belongs off the event loop."""
     if call.formats.sent == FORM:
         sent = await Upload.receive(call, form)
-        actuals = sent.optional("actuals")
-        return lambda runtime: (
-            sent.forecasts,
-            actuals,
-            sent.options(reader.accepted, query, runtime),
-        )
+        tables = PastTables(sent.forecasts, sent.optional("actuals"), sent.optional("items"))
+        return lambda runtime: (tables, sent.options(reader.accepted, query, runtime))
     body = await call.body()
 
-    def read(runtime: Runtime) -> tuple[list[Source], Source | None, Resolved]:
+    def read(runtime: Runtime) -> tuple[PastTables, Resolved]:
         rows, options = reader.read(body, runtime)
         forecasts = rows_as_source("forecasts", rows.forecasts, runtime)
         actuals = rows_as_source("actuals", rows.actuals, runtime) if rows.actuals else None
-        return [forecasts], actuals, options
+        items = rows_as_source("items", rows.items, runtime) if rows.items else None
+        return PastTables([forecasts], actuals, items), options
 
     return read

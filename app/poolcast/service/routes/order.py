@@ -12,7 +12,7 @@ from poolcast.contract.resolving import ORDER, ORDER_TABLE, Accepted
 from poolcast.contract.runtime import Runtime
 from poolcast.io.json.requests import ORDERING
 from poolcast.pipelines import json
-from poolcast.pipelines.tables import order_tables
+from poolcast.pipelines.tables import TermTables, order_tables
 from poolcast.service import examples
 from poolcast.service.calls import Call, heavy
 from poolcast.service.keys import require_key
@@ -52,7 +52,7 @@ async def order_batch(call: Annotated[Call, heavy(_BATCH)]) -> Response:
 async def order_table(
     call: Annotated[Call, heavy(_TABLE)], query: Annotated[dict[str, str], in_query(ORDER_TABLE)]
 ) -> Response:
-    """Order from a table of forecasts or, for each item's own terms, a form that adds `items`.
+    """Order from a table of forecasts or a form, which may add `items` and `open_orders`.
 
     The answer has a row for each item and origin. The query gives the default terms.
     """
@@ -60,7 +60,8 @@ async def order_table(
 
     def work(runtime: Runtime, tally: Tally) -> Response:
         options = sent.options(ORDER_TABLE, query, runtime)
-        result = order_tables(sent.forecasts, sent.optional("items"), options, runtime, tally)
+        terms = TermTables(sent.optional("items"), sent.optional("open_orders"))
+        result = order_tables(sent.forecasts, terms, options, runtime, tally)
         return table_reply(result.table, call.formats.answer, tally)
 
     return await call.run(work)

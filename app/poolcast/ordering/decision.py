@@ -1,0 +1,67 @@
+"""From a block's forecasts and terms to a target, an order, and what will come of it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from poolcast.contract.runtime import Runtime
+from poolcast.numerics.kernel import Flags, Floats
+from poolcast.ordering.demand import Demand, Steps
+from poolcast.ordering.distribution import Distribution
+from poolcast.ordering.rule import Terms
+from poolcast.ordering.simulator import Outcome
+from poolcast.ordering.supply import Arrival, Supply
+from poolcast.ordering.totalling import Totaller
+
+
+class Choice(NamedTuple):
+    target: Floats
+    quantity: Floats
+
+
+class Decider:
+    def __init__(self, steps: Steps, totaller: Totaller | None, terms: Terms) -> None:
+        self.steps, self.terms = steps, terms
+        self._totaller, self._supply = totaller, Supply(terms)
+        course = self._supply.requirement() if self._supply.matters else None
+        self.required = Demand(steps, totaller, course)
+        """The position that would just avoid a shortage in the cycle."""
+        self._demand = None if course else self.required
+
+    @property
+    def demand(self) -> Demand:
+        # Python 3.11's cached_property would make every other thread's order wait for this one.
+        self._demand = self._demand or Demand(self.steps, self._totaller)
+        return self._demand
+
+    def target(self, required: Distribution) -> Floats:
+        return np.asarray(required.quantiles(self.terms.level[None])[0])
+
+    def choice(self, target: Floats) -> Choice:
+        # A curve stands for a count of k from k - 0.5 to k + 0.5.
+        target = np.where(self.steps.whole, np.floor(target + 0.5), target)
+        return Choice(target, self.terms.quantity(target))
+
+    def expected(self, stock: Floats) -> Outcome:
+        """With this position, by all the members and what a recipe has seen of real shortages."""
+        short, left = self.outcome(self.required.combined, stock)
+        return Outcome(short * self.terms.shortage_factor, left)
+
+    def outcome(self, required: Distribution, stock: Floats, camp: Flags | None = None) -> Outcome:
+        """With this position, by all the members or by those of one ``(member, item)`` camp."""
+        short, left = required.short_and_left(stock)
+        if not self._supply.is_late:
+            return Outcome(short, left)
+        assert self._totaller
+        members, demand = self.steps.members, self.demand
+        total = demand.combined if camp is None else demand.pooled(demand.members.only(camp))[0]
+        if camp is not None:
+            members = members._replace(weights=members.weights * camp)
+        # A late delivery makes good a backorder, but not a lost sale.
+        if_lost = left + self._supply.too_late(members, self._totaller)
+        return Outcome(short, np.where(self.terms.lost, if_lost, total.short_and_left(stock)[1]))
+
+    def arrival(self) -> Arrival:
+        plan = self.steps.plan
+        single = Totaller(1, plan.options.totalling.correlation, Runtime())
+        return self._supply.arrival(self.steps.members, self._totaller or single)

@@ -1,0 +1,62 @@
+"""What stock, deliveries and lost sales make of demand.
+
+An order must meet the item's *requirement*: the position that would just avoid a shortage in the
+cycle. With backorders and no delivery within the cycle, that is the demand over the cover. Lost
+sales lower it, since what is sold before the order arrives cannot exceed the supply. A delivery
+late in the cycle raises it, since it is in the position but no help until it comes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from poolcast.distributions.paths import Course
+from poolcast.numerics.kernel import Floats
+from poolcast.ordering.rule import Terms
+from poolcast.ordering.totalling import Members, Totaller
+
+
+class Arrival(NamedTuple):
+    """How things stand when the order arrives."""
+
+    stock: Floats
+    """The mean stock without the order. Below 0, units are owed."""
+    chance_out: Floats
+    """The chance that some demand has found no stock by then."""
+
+
+class Supply:
+    """Of items that share a lead time. Its arrays are ``(step, item)``."""
+
+    def __init__(self, terms: Terms) -> None:
+        arrivals, self._lead_time = terms.arrivals.T, terms.shared_lead_time
+        # With a review period of 0 the order arrives after the cover, whose last step stands in.
+        self._cycle_start = min(self._lead_time, len(arrivals) - 1)
+        self._so_far = terms.stock + arrivals.cumsum(axis=0)
+        self._yet_to_come = arrivals[::-1].cumsum(axis=0)[::-1] - arrivals
+        waiting = np.arange(len(arrivals))[:, None] < self._lead_time
+        self._most_sold = np.where(waiting & terms.lost, self._so_far.clip(0), np.inf)
+        self.is_late = bool(self._yet_to_come[self._cycle_start].any())
+        """Whether a delivery comes after the order does."""
+        self.matters = self.is_late or bool(self._lead_time and terms.lost.any())
+        """Whether the requirement differs from the demand."""
+
+    def requirement(self) -> Course:
+        offset = self._yet_to_come.copy()
+        offset[: self._cycle_start] = -np.inf
+        return Course(self._most_sold, offset)
+
+    def too_late(self, members: Members, totaller: Totaller) -> Floats:
+        """The mean units that come too late to prevent a lost sale, and so are left over."""
+        used = Course.of_total(*self._most_sold.shape)._replace(cap=self._most_sold)
+        required = totaller.means(members, self.requirement())[0]
+        return np.asarray(required - totaller.means(members, used)[0])
+
+    def arrival(self, members: Members, totaller: Totaller) -> Arrival:
+        supplied = self._so_far[self._cycle_start]
+        if not self._lead_time:
+            return Arrival(supplied, np.zeros(len(supplied)))
+        cap, so_far = self._most_sold[: self._lead_time], self._so_far[: self._lead_time]
+        used = totaller.means(members, Course.of_total(*cap.shape)._replace(cap=cap))[0]
+        lacking = Course(np.full(cap.shape, np.inf), -so_far.clip(0))
+        return Arrival((supplied - used).round(9), totaller.means(members, lacking)[1].clip(0, 1))

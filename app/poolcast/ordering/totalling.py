@@ -1,0 +1,94 @@
+"""Totalling each member's steps in the way that suits it: by convolution, or along paths."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from poolcast.contract.runtime import Runtime
+from poolcast.distributions.copula import AS_ONE, fine_grid, rough_grid
+from poolcast.distributions.counts import tail_spread
+from poolcast.distributions.curve import Grid
+from poolcast.distributions.paths import Course, Paths, StepCurves
+from poolcast.distributions.totals import member_totals
+from poolcast.numerics.kernel import Flags, Floats
+from poolcast.numerics.weights import shares_of
+
+_PATHS, _PATHS_FOR_MEANS, _ROUGH_PATHS = 4096, 1024, 256
+
+
+class Members(NamedTuple):
+    """Curves for each step of some items."""
+
+    values: Floats
+    """``(member, level, item × step)``, with the step fastest."""
+    weights: Floats
+    """``(member, item)``, 0 for one that takes no part."""
+    counts: Flags
+    """``(member, item)``: those that are read as counts."""
+    grid: Grid
+
+    def by_item(self) -> Floats:
+        """``(member, level, item, step)``"""
+        members, levels, lanes = self.values.shape
+        items = self.weights.shape[1]
+        return self.values.reshape(members, levels, items, lanes // items if items else 1)
+
+    def lanes(self, chosen: Flags) -> StepCurves:
+        member, item = np.nonzero(chosen)
+        curves, counts = self.by_item()[member, :, item].T, self.counts[chosen]
+        beyond = curves[:, -1] + tail_spread(curves, counts, self.grid)
+        values = np.concatenate([curves, beyond[:, None]], axis=1)
+        return StepCurves(np.ascontiguousarray(values), counts, self.grid)
+
+
+class Totaller(NamedTuple):
+    cover: int
+    correlation: float
+    runtime: Runtime
+    rough: bool = False
+    """Many times quicker, and good enough where only sums over many orders matter."""
+
+    def totals(
+        self, members: Members, course: Course | None = None, *, smooth: bool = False
+    ) -> tuple[Floats, Grid]:
+        """``(member, level, item)`` on a fine grid: of the totals, or of each item's ``course``.
+
+        Curves that are ``smooth`` have no point mass worth keeping exact.
+        """
+        grid, levels = members.grid, tuple(members.grid.levels.tolist())
+        fine = rough_grid(levels) if self.rough else fine_grid(levels)
+        fine = fine._replace(lower=grid.lower * self.cover, upper=grid.upper * self.cover)
+        walked = used = members.weights > 0
+        if not (self.rough or course or self.cover == 1):
+            walked = used & (not smooth and members.counts | self._has_point_mass(members))
+        if (convolved := members.weights * ~walked).any():
+            model = (grid, fine, self.correlation, self.runtime.checkpoint)
+            totals = member_totals(members.values, self.cover, convolved, *model)
+        else:
+            totals = np.zeros((len(walked), len(fine.levels), walked.shape[1]))
+        if course:  # lost sales can leave less than the bound, and late deliveries more
+            fine = fine._replace(lower=min(fine.lower, 0), upper=np.inf)
+        if walked.any():
+            self.runtime.checkpoint()
+            member, item = np.nonzero(walked)
+            own = course.lanes(item) if course else Course.of_total(self.cover, len(item))
+            paths = Paths(_ROUGH_PATHS if self.rough else _PATHS, self.correlation)
+            totals[member, :, item] = paths.quantiles(members.lanes(walked), own, fine).T
+        return totals, fine
+
+    def means(self, members: Members, course: Course) -> Floats:
+        """``(2, item)``: the mean of each item's peak and the chance that it is above 0, over the
+        members by their weights."""
+        used, shares = members.weights > 0, shares_of(members.weights)
+        item = np.nonzero(used)[1]
+        paths = Paths(_ROUGH_PATHS if self.rough else _PATHS_FOR_MEANS, self.correlation)
+        each = paths.means(members.lanes(used), course.lanes(item)) * shares[used]
+        return np.array([np.bincount(item, row, shares.shape[1]) for row in each])
+
+    def _has_point_mass(self, members: Members) -> Flags | bool:
+        """Above the least value, where a lattice would smear it."""
+        if self.correlation >= AS_ONE:
+            return False
+        steps = members.by_item()
+        tied = (steps[:, 1:] == steps[:, :-1]) & (steps[:, 1:] > steps[:, :1])
+        return np.asarray(tied.any(axis=(1, 3)))
