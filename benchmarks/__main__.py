@@ -4,7 +4,17 @@ import os
 import sys
 from importlib import import_module
 
-PARTS = ["kernels", "requests", "tables", "orders", "learning", "doors", "endurance", "accuracy"]
+PARTS = [
+    "kernels",
+    "requests",
+    "tables",
+    "orders",
+    "review",
+    "learning",
+    "doors",
+    "endurance",
+    "accuracy",
+]
 
 if __name__ == "__main__":
     os.environ["OPENBLAS_NUM_THREADS"] = "1"

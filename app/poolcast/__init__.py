@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from poolcast.library.arrays import CombinedArrays, combine
     from poolcast.library.history import evaluate, fit, score
     from poolcast.library.requests import order, plot
-    from poolcast.library.tables import combine_table, order_table
+    from poolcast.library.tables import combine_table, order_table, write_orders
 
 __version__ = "0.1.0"
 __all__ = [
@@ -27,6 +27,7 @@ __all__ = [
     "order_table",
     "plot",
     "score",
+    "write_orders",
 ]
 
 # Names load on first use, so that the client and --help do not wait for numeric libraries.
@@ -44,6 +45,7 @@ _HOMES = {
     "plot": "library.requests",
     "order": "library.requests",
     "order_table": "library.tables",
+    "write_orders": "library.tables",
 }
 
 

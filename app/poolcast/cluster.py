@@ -28,7 +28,6 @@ from poolcast.contract.resolving import Resolved
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option, Words
 from poolcast.data.index import Index
-from poolcast.data.past import Policies
 from poolcast.io.files.folders import files_in, load
 from poolcast.io.files.table import Reader, Source
 from poolcast.io.tables import panel
@@ -37,7 +36,8 @@ from poolcast.io.tables.keys import group
 from poolcast.io.tables.levels import target_column
 from poolcast.io.tables.parts import FileRead, Part, default_members, read_file, usable_parts
 from poolcast.numerics.kernel import Ints
-from poolcast.pipelines.tables import TermTables, Written, combine_keyed, order_keyed, order_listed
+from poolcast.pipelines.orders import Listing, TermTables, order_keyed, order_listed
+from poolcast.pipelines.tables import Written, combine_keyed
 
 Paths = Sequence[str | Path]
 Work = Callable[..., Written]  # takes a bucket's forecasts, the plan, a runtime and a tally
@@ -67,21 +67,29 @@ def combine_on_cluster(
 
 
 def order_on_cluster(
-    paths: Paths, terms: TermTables, scheduler: str, options: Resolved, tally: Tally
+    paths: Paths,
+    terms: TermTables,
+    scheduler: str,
+    options: Resolved,
+    tally: Tally,
+    *,
+    for_page: bool = False,
 ) -> pl.DataFrame:
     """As ``order_tables``. Only the caller reads the ``terms``."""
 
-    def order_all(items: Items, policies: Policies) -> Written:
+    def order_all(items: Items, listing: Listing) -> Written:
+        policies = listing.policies
         assert items.index.item is not None
         ahead = items.ahead[items.index.item[items.ahead].argsort(kind="stable")]
         item_of, buckets = items.index.item[ahead], []
-        for cut in data.cuts(len(policies), max(len(ahead) // len(policies), 1)):
+        for cut in data.cuts(len(policies), max(len(ahead) // max(len(policies), 1), 1)):
             start, stop = item_of.searchsorted([cut.start, cut.stop])
             rows, own = ahead[start:stop], policies[cut]
             index = replace(
                 items.index.take(rows), item=item_of[start:stop] - cut.start, items=len(own)
             )
-            buckets.append(Bucket(rows, index, partial(order_keyed, _cut(items.keys, cut), own)))
+            work = partial(order_keyed, listing.part(cut), for_page=for_page)
+            buckets.append(Bucket(rows, index, work))
         return Written(data.run(buckets))
 
     with _connect(scheduler) as client:

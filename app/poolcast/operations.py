@@ -23,6 +23,7 @@ from poolcast.ordering.effort import check_totalling, totalling
 from poolcast.ordering.engine import Cover
 from poolcast.ordering.lots import Lot, arrange
 from poolcast.ordering.result import Ordered, Orders
+from poolcast.ordering.review import Record
 from poolcast.ordering.rule import Terms
 
 
@@ -46,6 +47,7 @@ def order(
     plan: Plan,
     runtime: Runtime,
     *,
+    record: Record | None = None,
     bands: bool = False,
 ) -> Ordered:
     """Each item has its policy, or the reason that it has none."""
@@ -53,7 +55,7 @@ def order(
         own, index = forecasts.index, Index.of_items(len(forecasts), 1)
         forecasts = replace(forecasts, index=replace(index, group=own.group, series=own.series))
     lots, refused = arrange(forecasts.index, policies, plan.options.recipe)
-    members = len(forecasts.names)
+    members, known = len(forecasts.names), record or Record.blank(len(policies))
     work = sum(len(lot.items) * totalling(members, lot.rows.shape[1], plan).work for lot in lots)
     check_totalling(work, runtime)
 
@@ -61,7 +63,9 @@ def order(
         steps, cover = forecasts.take(lot.rows.ravel()), lot.rows.shape[1]
         demand, working = Cover(steps, cover, plan, runtime).orders(lot.terms, bands=bands)
         each = combine_forecasts(steps, plan, runtime, bands=True) if bands else None
-        return Orders(lot.items, cover, lot.terms, lot.assumed, demand, working, each)
+        return Orders(
+            lot.items, cover, lot.terms, lot.assumed, known.part(lot.items), demand, working, each
+        )
 
     # With no item to order for, an empty lot still gives the result its shape.
     nothing = Lot(np.empty(0, np.int64), np.empty((0, 1), np.int64), Terms.of([], 1), [])

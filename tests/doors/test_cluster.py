@@ -18,7 +18,8 @@ from poolcast.contract.resolving import COMBINE_TABLE, ORDER_TABLE, resolve
 from poolcast.contract.runtime import Runtime
 from poolcast.io.files.folders import folder_sources
 from poolcast.io.files.table import Source
-from poolcast.pipelines.tables import TermTables, combine_tables, order_tables
+from poolcast.pipelines.orders import TermTables, order_tables
+from poolcast.pipelines.tables import combine_tables
 from tests.support import DATA, LABELS, METHODS, TWO_CAMPS, free_port, plain_table, run
 
 dask = pytest.importorskip("dask")
@@ -138,7 +139,7 @@ def test_orders_with_an_items_table(scheduler, tmp_path, dated):
     terms = {"series": [*SERIES[1:], "new"], "on_hand": range(24), "lead_time": [0, 1, 2] * 8}
     items = Source("items", pl.DataFrame(terms | {"pack_size": [0.5] + [1.0] * 23}))
     coming = Source("open", pl.DataFrame({"series": SERIES, "step": 2, "quantity": 40}))
-    paths, options = [partition(table, tmp_path)], ordering(unmet="lost")
+    paths, options = [partition(table, tmp_path)], ordering(unmet="lost", crossing="invalid")
     found, summary = same_as_local(scheduler, paths, options, items, coming)
     assert found["series"][-1] == "new"
     codes = ["no_item", "no_forecast", "crossing", "too_few_members"]

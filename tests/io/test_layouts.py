@@ -229,4 +229,5 @@ def test_crossed_car_part_forecasts_fail_or_are_repaired():
     assert "197 failed" in result.stderr
     assert "--crossing sort" in result.stderr
     repaired = table_of(run("combine", file, "--crossing", "sort", "--lower-bound", 0))
-    assert_array_equal(repaired["repaired"].is_not_null(), crossed)
+    within_bounds = (np.diff(values.clip(0)) < 0).any(axis=(1, 2))
+    assert_array_equal(repaired["repaired"].is_not_null(), within_bounds)

@@ -81,7 +81,9 @@ def test_a_misnamed_term_is_not_passed_over(header):
 )
 def test_steps_follow_the_dates_however_they_are_written(dates):
     rewritten = FORECASTS.with_columns(pl.col("date").replace_strict(DAYS, dates))
-    assert order_table(rewritten, lead_time=2).equals(order_table(FORECASTS, lead_time=2))
+    found, expected = (order_table(each, lead_time=2) for each in (rewritten, FORECASTS))
+    assert found.drop("due").equals(expected.drop("due"))
+    assert found["due"].to_list() == [dates[2]] * 3
 
 
 def test_dates_that_read_two_ways_are_refused():
@@ -195,4 +197,5 @@ def test_an_items_numbers_do_not_depend_on_the_other_rows():
         assert together["unmet"].to_list() == ["lost", "lost", "backordered"]
         assert together["demand_units"].to_list() == ["continuous", "whole", "continuous"]
         for i, name in enumerate(items["series"]):
-            assert order_table(counts.filter(series=name), items[i], **terms).equals(together[i])
+            alone = order_table(counts.filter(series=name), items[i], **terms)
+            assert alone.drop("priority").equals(together[i].drop("priority"))

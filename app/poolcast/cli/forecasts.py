@@ -21,7 +21,8 @@ from poolcast.io.files.writing import Format, write_table
 from poolcast.io.json.parsing import top_level_fields
 from poolcast.io.json.requests import COMBINING, ORDERING
 from poolcast.pipelines import json
-from poolcast.pipelines.tables import Form, TermTables, Written, combine_tables, order_tables
+from poolcast.pipelines.orders import TermTables, order_page, order_tables
+from poolcast.pipelines.tables import Form, Written, combine_tables
 
 
 class Job:
@@ -30,18 +31,20 @@ class Job:
         operation: Literal["combine", "order"],
         files: list[str],
         flags: dict[str, Any],
-        items: str | None = None,
-        open_orders: str | None = None,
+        *terms: str | None,
     ) -> None:
+        """``terms`` are the files of the ``TermTables``."""
         self._files, self._flags = files, flags
         self._ordering = operation == "order"
-        self._terms = TermTables(open_optional(items), open_optional(open_orders))
-        self._inputs, self._tally = inputs_of(flags, *files, items, open_orders), Tally()
+        self._terms = TermTables(*map(open_optional, terms))
+        self._inputs, self._tally = inputs_of(flags, *files, *terms), Tally()
 
     def run(self, output: str, plot: str | None, scheduler: str | None) -> None:
         sources = [] if scheduler else open_sources(self._files, self._tally)
         request = _json_request(sources)
-        destination = Destination(output, ["json"] if request else get_args(Format), self._inputs)
+        formats = [*get_args(Format), "html"] if self._ordering else get_args(Format)
+        destination = Destination(output, ["json"] if request else formats, self._inputs)
+        for_page = destination.format == "html"
         image = Destination(plot, ["svg", "png"], self._inputs) if plot else None
         form = cast(Form, image.format) if image else None
         with terminal.progress("Ordering" if self._ordering else "Combining") as runtime:
@@ -49,7 +52,9 @@ class Job:
             if request:
                 result, picture = self._answer(request, form, runtime)
             else:
-                result, picture = self._table(sources, scheduler, form, runtime)
+                result, picture = self._table(sources, scheduler, form, runtime, for_page=for_page)
+        if for_page and isinstance(result, pl.DataFrame):
+            result = [order_page(result, self._tally)]
         with destination.open() as sink:
             if isinstance(result, pl.DataFrame):
                 write_table(result, cast(Format, destination.format), sink, self._tally)
@@ -61,7 +66,13 @@ class Job:
         terminal.close(self._tally, "ordered" if self._ordering else "combined")
 
     def _table(
-        self, sources: list[Source], scheduler: str | None, form: Form | None, runtime: Runtime
+        self,
+        sources: list[Source],
+        scheduler: str | None,
+        form: Form | None,
+        runtime: Runtime,
+        *,
+        for_page: bool,
     ) -> Written:
         accepted, tally = ORDER_TABLE if self._ordering else COMBINE_TABLE, self._tally
         options = resolve(accepted, read_flags(accepted, self._flags, tally))
@@ -72,11 +83,15 @@ class Job:
 
             if self._ordering:
                 return Written(
-                    order_on_cluster(self._files, self._terms, scheduler, options, tally)
+                    order_on_cluster(
+                        self._files, self._terms, scheduler, options, tally, for_page=for_page
+                    )
                 )
             return Written(combine_on_cluster(self._files, scheduler, options, tally))
         if self._ordering:
-            return order_tables(sources, self._terms, options, runtime, tally, form)
+            return order_tables(
+                sources, self._terms, options, runtime, tally, form, for_page=for_page
+            )
         return combine_tables(sources, options, runtime, tally, form)
 
     def _answer(
@@ -85,7 +100,7 @@ class Job:
         if any(self._terms):
             fix = "Put each item's terms beside its members, or give the forecasts as a table"
             found = "the input is a JSON request"
-            given = Option("items" if self._terms.items else "open_orders")
+            given = Option(next(name for name, own in self._terms._asdict().items() if own))
             raise PoolcastError.of(Code.INVALID_OPTION, given, found, fix)
         requests, tally = ORDERING if self._ordering else COMBINING, self._tally
         flags = read_flags(requests.accepted, self._flags, tally)

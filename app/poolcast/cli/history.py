@@ -1,6 +1,6 @@
 """The evaluate and fit commands."""
 
-from typing import Any
+from typing import Any, cast, get_args
 
 import typer
 from rich import box
@@ -21,6 +21,8 @@ from poolcast.combining.tally import Tally
 from poolcast.contract.errors import printable
 from poolcast.contract.evaluation import Evaluation
 from poolcast.contract.resolving import EVALUATE, FIT, resolve
+from poolcast.io.files.writing import Format, write_table
+from poolcast.io.tables.comparison import replay_table
 from poolcast.pipelines.history import PastTables, evaluate_tables, fit_tables, render_evaluation
 from poolcast.reports.summary import sections
 
@@ -33,21 +35,29 @@ def evaluate(
     actuals: str | None,
     items: str | None,
     output: str | None,
+    replay: str | None,
     flags: dict[str, Any],
 ) -> None:
     tally, inputs = Tally(), inputs_of(flags, *files, actuals, items)
     destination = Destination(output, ["json", "html", "csv"], inputs) if output else None
+    for_replay = Destination(replay, get_args(Format), inputs) if replay else None
     tables = PastTables(open_sources(files, tally), open_optional(actuals), open_optional(items))
-    options = resolve(EVALUATE, read_flags(EVALUATE, flags, tally))
+    given = read_flags(EVALUATE, flags, tally)
+    options = resolve(EVALUATE, given | {"replay_rows": True} if replay else given)
     with terminal.progress("Evaluating") as runtime:
         evaluated = evaluate_tables(tables, options, runtime, tally)
     if destination:
         with destination.open() as sink:
             sink.write(render_evaluation(evaluated, destination.format))
+    if for_replay:
+        with for_replay.open() as sink:
+            write_table(
+                replay_table(evaluated.report), cast(Format, for_replay.format), sink, tally
+            )
     terminal.say_notes(tally)
     _show(
         evaluated.report,
-        Console(stderr=output == STANDARD, markup=False, emoji=False, highlight=False),
+        Console(stderr=STANDARD in (output, replay), markup=False, emoji=False, highlight=False),
     )
     if evaluated.report.verdict.gate_passed is False:
         terminal.say(f"gate: {options.scoring.gate} does not win")

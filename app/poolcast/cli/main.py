@@ -51,7 +51,8 @@ Output = Annotated[
         "--output",
         "-o",
         metavar="FILE",
-        help="A .csv, .tsv, .parquet, .arrow or .json file. Default: CSV on standard output.",
+        help="A .csv, .tsv, .xlsx, .parquet, .arrow or .json file or, for orders, an .html page. "
+        "Default: CSV on standard output.",
         show_default=False,
     ),
 ]
@@ -112,6 +113,10 @@ def order(
             help="A row for each delivery on its way: series, quantity, step or due.",
         ),
     ] = None,
+    actuals: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Recent sales and stockouts, to guide the review."),
+    ] = None,
     output: Output = "-",
     plot: Plot = None,
     scheduler: Scheduler = None,
@@ -123,7 +128,7 @@ def order(
     """
     from poolcast.cli.forecasts import Job
 
-    Job("order", files, flags, items, open_orders).run(output, plot, scheduler)
+    Job("order", files, flags, items, open_orders, actuals).run(output, plot, scheduler)
 
 
 @app.command()
@@ -138,6 +143,10 @@ def evaluate(
             "--output", "-o", metavar="FILE", help="A .json, .html or .csv report; - is JSON."
         ),
     ] = None,
+    replay: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Also write each item's replayed orders, as a table."),
+    ] = None,
     **flags: Any,
 ) -> None:
     """Compare every member, every method and any recipe on past forecasts.
@@ -146,7 +155,7 @@ def evaluate(
     """
     from poolcast.cli import history
 
-    history.evaluate(files, actuals, items, output, flags)
+    history.evaluate(files, actuals, items, output, replay, flags)
 
 
 @app.command()

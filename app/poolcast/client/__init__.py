@@ -27,6 +27,7 @@ from poolcast.contract.messages import (
 )
 from poolcast.contract.options import plain
 from poolcast.contract.orders import Order
+from poolcast.contract.priority import priorities
 from poolcast.contract.recipe import Recipe
 
 Answer = TypeVar("Answer")
@@ -108,7 +109,12 @@ class Client:
         self, forecasts: Iterable[Mapping[str, Any]], **options: Any
     ) -> BatchResult[Order]:
         """``POST /v1/order/batch``, in as many requests as the items need."""
-        return self._batch("/v1/order/batch", forecasts, options, Order)
+        batch = self._batch("/v1/order/batch", forecasts, options, Order)
+        stakes = [each.at_stake if isinstance(each, Order) else None for each in batch.results]
+        for each, rank in zip(batch.results, priorities(stakes), strict=True):
+            if isinstance(each, Order):  # each request ranked only its own
+                each.priority = rank
+        return batch
 
     def order_table(
         self,
@@ -116,11 +122,17 @@ class Client:
         items: File | None = None,
         *,
         open_orders: File | None = None,
+        actuals: File | None = None,
         accept: str = media.CSV,
         **options: Any,
     ) -> TableResult:
         """``POST /v1/order/table``"""
-        tables = {"forecasts": forecasts, "items": items, "open_orders": open_orders}
+        tables = {
+            "forecasts": forecasts,
+            "items": items,
+            "open_orders": open_orders,
+            "actuals": actuals,
+        }
         return self._table(self._upload("/v1/order/table", tables, options, accept))
 
     def evaluate(

@@ -1,4 +1,4 @@
-"""Validate, repair and clip the members of a block, in that order."""
+"""Validate, repair and clip the members of a block. Crossing is judged within the bounds."""
 
 from typing import Any, NamedTuple
 
@@ -69,7 +69,8 @@ def screen(
     if not (values.flags.carray and values.dtype == np.float64):
         values = np.array(values, np.float64, order="C")
     turned, status = _turn(values, read_as.copy(), plan.input_order, len(roster.names))
-    _check(turned, status, roster.verdicts, _REPAIRS[plan.options.screening.crossing])
+    repair = _REPAIRS[plan.options.screening.crossing]
+    _check(turned, status, roster.verdicts, repair, plan.grid.lower, plan.grid.upper)
     if plan.bounded:
         _clip(turned, status, plan.grid.lower, plan.grid.upper)
     block, failed = admit(turned, status, roster, plan)
@@ -118,7 +119,9 @@ def _turn(values: Floats, read_as: Codes, order: Ints, members: int) -> tuple[Fl
 
 
 @kernel
-def _check(values: Floats, status: Codes, verdicts: Codes, repair: int) -> None:
+def _check(
+    values: Floats, status: Codes, verdicts: Codes, repair: int, lower: float, upper: float
+) -> None:
     members, levels, lanes = values.shape
     faults = np.empty(lanes, np.int64)
     for member in range(members):
@@ -137,7 +140,7 @@ def _check(values: Floats, status: Codes, verdicts: Codes, repair: int) -> None:
         for lane in range(lanes if unusual else 0):
             verdict = verdicts[member, status[member, lane]]
             if verdict == USED and faults[lane]:
-                verdict = _diagnose(rows[:, lane], repair)
+                verdict = _diagnose(rows[:, lane], repair, lower, upper)
             status[member, lane] = verdict
             if verdict >= EXCLUDED:
                 for level in range(levels):
@@ -145,10 +148,15 @@ def _check(values: Floats, status: Codes, verdicts: Codes, repair: int) -> None:
 
 
 @inline
-def _diagnose(quantiles: Floats, repair: int) -> int:
+def _diagnose(quantiles: Floats, repair: int, lower: float, upper: float) -> int:
     for i in range(len(quantiles)):
         if not abs(quantiles[i]) <= LARGEST_VALUE:
             return NOT_FINITE
+    falls = False
+    for i in range(1, len(quantiles)):
+        falls |= min(quantiles[i - 1], upper) > max(quantiles[i], lower)
+    if not falls:
+        return CLIPPED
     if repair == _REFUSE:
         return CROSSING
     if repair == _SORT:

@@ -63,6 +63,7 @@ class Code(StrEnum):
     TOO_FEW_STEPS = auto()
     STEP_GAP = auto()
     NO_FORECAST = auto()
+    STALE_FORECAST = auto()
     NO_ITEM = auto()
     DUPLICATE_ITEM = auto()
     INVALID_ITEM = auto()

@@ -80,6 +80,21 @@ class Replay(Struct):
     ] = None
 
 
+class ReplayedOrder(Struct, gc=False):
+    """One order of one series, and what came of it."""
+
+    series: Annotated[str, about("Its keys, joined by ' / '.")]
+    forecaster: Annotated[str, about("Whose order it is.")]
+    arrives: Annotated[str, about("The date at which its cycle starts.")]
+    position: Annotated[float, about("Before the order.")]
+    order_quantity: Annotated[float, about("The units ordered.")]
+    demand: Annotated[float, about("Over its cycle.")]
+    short: Annotated[float, about("Units, in that cycle.")]
+    left: Annotated[float, about("Units, at its end.")]
+    cost: Annotated[float, about("Of both.")]
+    judged: Annotated[bool, about("False if an actual is unknown; it is then in no total.")]
+
+
 class PlannersFormula(Struct):
     """Orders up to mean + z·σ·√cover, with the member and z that cost least in hindsight."""
 
@@ -158,3 +173,4 @@ class Evaluation(Struct):
     warnings: Annotated[Names, about("Groups whose coverage is clearly off, the worst first.")]
     notes: Annotated[Names, about("What was skipped or assumed.")]
     formula: Annotated[PlannersFormula | None, about("Null if orders were not replayed.")] = None
+    replay: Annotated[list[ReplayedOrder], about("Empty without replay_rows.")] = []

@@ -65,6 +65,20 @@ class Matching(Options):
     """The actuals' values. Default: actual, observed, y, value, demand or sales."""
 
 
+class Catalogue(Options):
+    """Which of a table's forecasts are ordered for."""
+
+    as_of: Moment | None = None
+    """Today, for judging how old forecasts are. Default: the table's latest origin."""
+
+    max_age: Annotated[int, Field(ge=0, le=1_000_000), WHOLE] | None = None
+    """Periods by which an origin may precede as_of; an older forecast is that item's error.
+    Default: one review period."""
+
+    only_items: bool = False
+    """Order only for the series in the items table, and leave the others out."""
+
+
 class Scoring(Options):
     after: Moment | None = None
     """Score only dates after this one, such as a recipe's last date."""
@@ -98,6 +112,9 @@ class Scoring(Options):
 
     resample: Literal["series", "origins"] | None = None
     """What intervals resample. Default: series, unless there are under 10 and more origins."""
+
+    replay_rows: bool = False
+    """Also report each replayed order of each series."""
 
     gate: Name | None = None
     """A forecaster that must win. If it does not, the command exits with 1."""

@@ -37,7 +37,9 @@ Steps = Annotated[int, Field(ge=0, le=1_000_000), WHOLE]
 Cost = Annotated[float, Field(gt=0, le=LARGEST_VALUE)]
 Unmet = Literal["backordered", "lost"]
 DemandUnits = Literal["auto", "whole", "continuous"]
+Aim = Literal["cost", "service", "fill_rate"]
 COSTS = {"shortage_cost", "leftover_cost"}
+_RATES = ("service_level", "fill_rate")
 STOCK = {"on_hand", "on_order", "arrivals", "backorders"}
 """The terms that change from one order to the next."""
 WORDS = ("unmet", "demand_units")
@@ -55,7 +57,11 @@ class Policy(Options):
     """What may differ from item to item."""
 
     service_level: Level = 0.9
-    """The share of cycles without a shortage, inside (0, 1). Give this or the two costs."""
+    """The share of cycles without a shortage, inside (0, 1). Give this, a fill rate or the two
+    costs."""
+
+    fill_rate: Level | None = None
+    """The share of a cycle's demand to be met from stock, inside (0, 1)."""
 
     shortage_cost: Cost | None = None
     """The cost of being one unit short. The order then aims at the least cost."""
@@ -71,6 +77,9 @@ class Policy(Options):
 
     lead_time: Steps = 0
     """Steps until the order arrives."""
+
+    lead_time_sd: Annotated[float, Field(ge=0, le=1_000_000)] = 0
+    """The standard deviation of the lead time, in steps."""
 
     review_period: Steps = 1
     """Steps until the next order. With the lead time it makes the cover."""
@@ -93,14 +102,22 @@ class Policy(Options):
     pack_size: Annotated[float, Field(ge=1e-6, le=LARGEST_VALUE)] = 1
     """The order is then raised to a multiple of this."""
 
+    max_stock: Amount | None = None
+    """The position plus the order never exceeds this."""
+
+    unit_cost: Amount | None = None
+    """What one unit costs to buy. It gives the order's value, and puts at_stake in money."""
+
     @model_validator(mode="after")
     def _workable(self) -> Self:
         costs = COSTS & self.model_fields_set
-        if costs and "service_level" in self.model_fields_set:
-            raise at_odds(
-                Words("both {} and costs are given", Option("service_level")),
-                "Give one or the other",
-            )
+        aims: list[Option | str] = [
+            Option(name) for name in _RATES if name in self.model_fields_set
+        ]
+        if costs:
+            aims.append("costs")
+        if len(aims) > 1:
+            raise at_odds(Words("both {} and {} are given", *aims[:2]), "Give one or the other")
         if len(costs) == 1:
             raise at_odds(
                 "one cost is given",
@@ -137,14 +154,23 @@ class Policy(Options):
 
     @property
     def costs(self) -> tuple[float, float]:
-        """Of a unit short and a unit left over: as given, or as the service level implies."""
+        """Of a unit short and a unit left over: as given, or as the level implies."""
         if self.shortage_cost and self.leftover_cost:
             return self.shortage_cost, self.leftover_cost
-        return self.service_level / (1 - self.service_level), 1
+        return self.level / (1 - self.level), 1
+
+    @property
+    def aim(self) -> Aim:
+        if self.shortage_cost:
+            return "cost"
+        return "fill_rate" if self.fill_rate else "service"
 
     @property
     def level(self) -> float:
-        return canonical(self._cost_ratio()) if self.shortage_cost else self.service_level
+        """The service level, the one that the costs imply, or the fill rate."""
+        if self.shortage_cost:
+            return canonical(self._cost_ratio())
+        return self.fill_rate or self.service_level
 
     @property
     def cover(self) -> int:
@@ -169,7 +195,7 @@ class Policy(Options):
 @cache  # a catalogue has many items, and few sets of terms
 def _assumed_beside(given: frozenset[str]) -> Assumed:
     names = [name for name in _BASIC_TERMS if name not in given]
-    if COSTS & given:
+    if COSTS & given or "fill_rate" in given:
         names.remove("service_level")
     return tuple((name, Policy.model_fields[name].default) for name in names)
 
@@ -242,11 +268,23 @@ class Order(Struct, omit_defaults=True, gc=False):
     review_reasons: Annotated[
         list[str],
         about(
-            "degraded: a member is left out. flagged: no consensus. targets_split: the members' "
-            "own targets fall into camps."
+            "degraded: a member that counts is left out. flagged: a camp would order otherwise. "
+            "targets_split: the members' own targets fall into camps. runs_out: stock is likely to "
+            "end before the order arrives. large_minimum: the minimum or pack is many covers. "
+            "max_stock: it cut the order."
         ),
     ]
-    service_level: Annotated[float, about("As given, or the one at which the costs are least.")]
+    at_stake: Annotated[
+        float,
+        about(
+            "The expected cost of having ordered too little or too much: in money if costs or "
+            "unit_cost are given, else in units."
+        ),
+    ]
+    due_step: Annotated[int, about("The step at whose start the order arrives.")]
+    service_level: Annotated[
+        float, about("As given, or the one that the costs or the fill rate imply.")
+    ]
     unmet: Annotated[Unmet, about("What was taken to become of demand that finds no stock.")]
     demand_units: Annotated[
         Literal["whole", "continuous"], about("whole: demand was read as counts of units.")
@@ -283,6 +321,7 @@ class Order(Struct, omit_defaults=True, gc=False):
             "with the default that was taken. Absent if there are none."
         ),
     ] = {}
+    order_value: Annotated[float | None, about("Its cost. Absent without a unit_cost.")] = None
     scenarios: Annotated[list[Scenario], about("Absent unless some were named.")] = []
     recipe: RecipeUsed = None
     calibration: Calibrated = None
@@ -294,5 +333,8 @@ class Order(Struct, omit_defaults=True, gc=False):
         ),
     ] = None
     tuned_level: Annotated[
-        float | None, about("The level at which demand was then read. Absent likewise.")
+        float | None, about("The level or fill rate that was then aimed at. Absent likewise.")
+    ] = None
+    priority: Annotated[
+        int | None, about("Its rank by at_stake. In a batch, failures take the first ranks.")
     ] = None

@@ -12,7 +12,7 @@ from pydantic.fields import FieldInfo
 from poolcast.contract.codes import Code
 from poolcast.contract.combining import Output, Pooling, Screening, Total, Totalling
 from poolcast.contract.errors import Fault, PoolcastError
-from poolcast.contract.history import Learning, Matching, Scoring
+from poolcast.contract.history import Catalogue, Learning, Matching, Scoring
 from poolcast.contract.options import Options, at_odds, unknown
 from poolcast.contract.orders import COSTS, Policy, Scenarios
 from poolcast.contract.recipe import Learned, Recipe
@@ -32,8 +32,9 @@ _SHAPING = (
 )
 # A term that is given sets aside the defaults that say the same thing in another way.
 _DISPLACES = {
-    "service_level": COSTS,
-    **{cost: {"service_level"} for cost in COSTS},
+    "service_level": {*COSTS, "fill_rate"},
+    "fill_rate": {*COSTS, "service_level"},
+    **{cost: {"service_level", "fill_rate"} for cost in COSTS},
     "on_order": {"arrivals"},
     "arrivals": {"on_order"},
 }
@@ -69,7 +70,7 @@ COMBINE_STEPS = COMBINE.plus(Totalling, Total)
 COMBINE_TABLE = COMBINE.plus(Reading, Timeline, Writing)
 ORDER = Accepted(
     (Policy, Scenarios, Totalling, *COMBINE.groups),
-    {"lower_bound": 0, "tolerance": 1},
+    {"lower_bound": 0, "tolerance": 1, "crossing": "sort"},
     {
         "method": "How to combine the members' totals. Default: guarded_pool on evenly spaced "
         "levels such as 0.1 … 0.9, else mixture.",
@@ -77,7 +78,7 @@ ORDER = Accepted(
         "tolerance": "Medians this close agree.",
     },
 )
-ORDER_TABLE = ORDER.plus(Reading, Timeline)
+ORDER_TABLE = ORDER.plus(Catalogue, Reading, Timeline, Matching)
 INSPECT = Accepted((Reading, Timeline))
 _IN_A_REPLAY = {
     "review_period": "Steps until the next order in the replay. Default: the spacing of the "
@@ -110,6 +111,7 @@ class Resolved:
     total: Total
     policy: Policy
     scenarios: Scenarios
+    catalogue: Catalogue
     reading: Reading
     timeline: Timeline
     writing: Writing
@@ -262,6 +264,6 @@ def _require_compatible(options: Resolved) -> None:
     if pooling.weights is not None and weighting != "auto":
         found = Words("both {} and {} are given", Option("weights"), Option("weighting"))
         raise at_odds(found, "Give one or the other")
-    if Matching in options.accepted.groups and not options.policy.review_period:
+    if not options.is_order and not options.policy.review_period:
         fix = Words("Give a {} of 1 or more", Option("review_period"))
         raise at_odds("orders cannot be replayed 0 steps apart", fix)

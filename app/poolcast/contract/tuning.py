@@ -54,9 +54,11 @@ class Tuning(Options):
     """For orders that give costs: to make them least."""
     for_service: Tuned | None = None
     """For orders that give a service level: to make it true."""
+    for_fill_rate: Tuned | None = None
+    """Likewise for a fill rate."""
 
     def applied_to(self, policy: Policy) -> Applied:
-        tuned = self.for_cost if policy.shortage_cost else self.for_service
+        tuned: Tuned | None = getattr(self, f"for_{policy.aim}")
         if not tuned:
             return Applied()
         share = tuned.share_for(policy)

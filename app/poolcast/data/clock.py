@@ -29,6 +29,9 @@ class Times(NamedTuple):
     offset: Ints
     """From UTC, where ``zoned``; else 0."""
 
+    def take(self, rows: Ints | Flags) -> "Times":
+        return self._replace(wall=self.wall[rows], zoned=self.zoned[rows], offset=self.offset[rows])
+
 
 class Clock(NamedTuple):
     dated: bool

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from poolcast.distributions.curve import Grid, Stencil
+from poolcast.distributions.delays import Delays
 from poolcast.distributions.normal import probit
 from poolcast.numerics.kernel import Flags, Floats, Ints, greater, kernel, lesser, pick
 
@@ -19,6 +20,7 @@ Ranks = NDArray[np.uint16]
 
 _LANES = 64  # at a time, so that their curves stay in the cache
 _EVEN_STRIDES = (0.6180339887498949, 0.41421356237309515, 0.30277563773199456)
+_DELAY_STRIDES = (0.7320508075688772, 0.6457513110645907)
 _TAIL_PATHS = (2, 10)  # from each end: the two that the tail beyond the paths is drawn through
 
 
@@ -45,6 +47,7 @@ class Course(NamedTuple):
     """The most that the running total can be after each step."""
     offset: Floats
     """Minus infinity at the steps that do not count."""
+    delays: Delays | None = None
 
     @classmethod
     def of_total(cls, steps: int, lanes: int) -> "Course":
@@ -53,7 +56,8 @@ class Course(NamedTuple):
         return cls(np.full((steps, lanes), np.inf), offset)
 
     def lanes(self, chosen: slice | Ints) -> "Course":
-        return Course(self.cap[:, chosen].copy(), self.offset[:, chosen].copy())
+        delays = self.delays.lanes(chosen) if self.delays else None
+        return Course(self.cap[:, chosen].copy(), self.offset[:, chosen].copy(), delays)
 
 
 class Paths(NamedTuple):
@@ -63,7 +67,7 @@ class Paths(NamedTuple):
     def quantiles(self, curves: StepCurves, course: Course, wanted: Grid) -> Floats:
         """``(level, lane)``, of the course's peak."""
         steps, _, lanes = curves.values.shape
-        if steps == 1:  # the levels themselves will do for paths
+        if steps == 1 and not course.delays:  # the levels themselves will do for paths
             in_order = np.arange(len(wanted.levels), dtype=np.uint16)[:, None]
             return _peaks(curves, course, in_order, _stencil(curves.grid, wanted.levels)).T
         ends = np.array(_TAIL_PATHS) / self.count
@@ -95,7 +99,24 @@ class Paths(NamedTuple):
 
 def _peaks(curves: StepCurves, course: Course, ranks: Ranks, stencil: Stencil) -> Floats:
     lower, upper, whole = curves.grid.lower, curves.grid.upper, curves.whole.astype(np.float64)
-    padded = _walk(curves.values, whole, lower, upper, ranks, *stencil, *course)
+    lead_time, stretches = 0, np.ones((2, 1, len(whole)))
+    if delays := course.delays:
+        lead_time, stretches = delays.lead_time, delays.stretches(*_lateness(len(ranks)))
+    (near, far, fraction), (cap, offset, _) = stencil, course
+    padded = _walk(
+        curves.values,
+        whole,
+        lower,
+        upper,
+        ranks,
+        near,
+        far,
+        fraction,
+        cap,
+        offset,
+        lead_time,
+        stretches,
+    )
     return padded[:, : len(ranks)]
 
 
@@ -137,6 +158,14 @@ def _ranks(count: int, correlation: float, steps: int) -> Ranks:
     return np.ascontiguousarray(np.r_[z, -z].argsort(axis=0).argsort(axis=0), np.uint16)
 
 
+@lru_cache(maxsize=4)
+def _lateness(count: int) -> Floats:
+    """``(2, path, 1)``: of this order and the next, in standard deviations."""
+    z = probit(np.outer(_DELAY_STRIDES, np.arange(count // 2) + 0.5) % 1)
+    z /= np.sqrt((z**2).mean(axis=1, keepdims=True))
+    return np.concatenate([z, -z], axis=1)[:, :, None]
+
+
 @kernel
 def _walk(
     values: Floats,
@@ -149,6 +178,8 @@ def _walk(
     fraction: Floats,
     cap: Floats,
     offset: Floats,
+    lead_time: int,
+    stretches: Floats,
 ) -> Floats:
     paths, steps = ranks.shape
     lanes = len(whole)
@@ -161,10 +192,12 @@ def _walk(
             rank = ranks[path, step]
             start, end, share = values[step, near[rank]], values[step, far[rank]], fraction[rank]
             most, added = cap[step], offset[step]
+            stretch = stretches[int(step >= lead_time), min(path, stretches.shape[1] - 1)]
             for lane in range(lanes):
                 demand = start[lane] + share * (end[lane] - start[lane])
                 demand = pick(whole[lane] > 0, np.floor(demand + 0.5), demand)
-                running = lesser(total[lane] + lesser(greater(demand, lower), upper), most[lane])
+                demand = lesser(greater(demand, lower), upper) * stretch[lane]
+                running = lesser(total[lane] + demand, most[lane])
                 total[lane], peak[lane] = running, greater(running + added[lane], peak[lane])
         for lane in range(lanes):
             out[lane, path] = peak[lane]

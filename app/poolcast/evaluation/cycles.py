@@ -48,6 +48,11 @@ class Cycles(NamedTuple):
     def cover(self) -> int:
         return int(self.rows.shape[1])
 
+    @property
+    def in_cycle(self) -> Floats:
+        """Each item's demand from its order's arrival on."""
+        return np.asarray(self.demand[:, self.policies[0].lead_time :].sum(axis=1))
+
     def only(self, chosen: Flags) -> "Cycles":
         policies = [self.policies[i] for i in np.flatnonzero(chosen).tolist()]
         return Cycles._make([*(each[chosen] for each in self[:-1]), policies])

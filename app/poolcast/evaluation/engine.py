@@ -100,6 +100,7 @@ def evaluate_history(
         warnings=_warnings(results.get(best or "", ranked[0])),
         notes=tally.notes(),
         formula=replayed.formula if replayed else None,
+        replay=replayed.rows if replayed else [],
     )
     return Evaluated(report, history, sheet.anchors)
 

@@ -65,7 +65,8 @@ def best_formula(lots: Sequence[Cycles], members: Floats, grid: Grid, judged: Fl
 
 def _replay(lot: Cycles, means: Floats, spreads: Floats, zs: Floats) -> Outcome:
     mean = means[lot.rows]
-    margin = _sigma(lot, mean, spreads[lot.rows].mean(axis=1)) * lot.cover**0.5
+    terms, sigma = lot.terms(), _sigma(lot, mean, spreads[lot.rows].mean(axis=1))
+    margin = np.hypot(sigma * lot.cover**0.5, mean.mean(axis=1) * terms.lead_time_sd)
     targets = mean.sum(axis=1) + zs[:, None] * margin
     lead_time, steps_in = lot.policies[0].lead_time, count(0, lot.policies[0].review_period)
 
@@ -79,7 +80,7 @@ def _replay(lot: Cycles, means: Floats, spreads: Floats, zs: Floats) -> Outcome:
             target = target - terms.lost * (lacking - terms.stock).clip(0)
         return terms.quantity(target.round())
 
-    return simulate(lot.terms(), lot.demand, lot.previous(), rule, len(zs))
+    return simulate(terms, lot.demand, lot.previous(), rule, len(zs))
 
 
 def _sigma(lot: Cycles, mean: Floats, stated: Floats) -> Floats:

@@ -1,13 +1,14 @@
 """Every forecaster's orders replayed over the same cycles, beside the planner's formula."""
 
 from collections.abc import Iterator
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
-from poolcast.contract.evaluation import PlannersFormula, Replay
+from poolcast.contract.evaluation import PlannersFormula, Replay, ReplayedOrder
 from poolcast.contract.resolving import ORDER, Resolved
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option, Words
@@ -25,6 +26,7 @@ from poolcast.ordering.simulator import Outcome, simulate
 
 METRICS = ("cost", "units_short")
 _MOST_UNASKED_TOTALS = 50_000  # a few seconds' work
+_VALUES_PER_ROW = 100  # what a row of the report weighs
 
 
 class Orderer(NamedTuple):
@@ -33,10 +35,23 @@ class Orderer(NamedTuple):
     plan: Plan
 
 
+class Run(NamedTuple):
+    """One forecaster's orders. Each array has an entry for each item."""
+
+    short: Floats
+    left: Floats
+    expected_short: Floats
+    stood_in: Floats
+    """1 where the pool ordered for it."""
+    position: Floats
+    quantity: Floats
+
+
 class Replayed(NamedTuple):
     by_name: dict[str, Replay]
     formula: PlannersFormula
     metrics: dict[str, Losses]
+    rows: list[ReplayedOrder]
 
 
 def replay_orders(
@@ -48,7 +63,12 @@ def replay_orders(
     tally: Tally,
 ) -> Replayed | None:
     """Notes what was replayed, or why nothing was."""
-    asked = policies or options.policy.given() or options.scoring.decide_by in METRICS
+    asked = (
+        policies
+        or options.policy.given()
+        or options.scoring.replay_rows
+        or options.scoring.decide_by in METRICS
+    )
     lots = cycles_in(history, policies or [options.policy] * len(history.series.names), tally)
     totals = sum(len(lot.rows) for lot in lots) * len(history.forecasts.names)
     if not asked and totals > _MOST_UNASKED_TOTALS:
@@ -67,8 +87,9 @@ def replay_orders(
 
 def _note_terms(lots: list[Cycles], tally: Tally, *, own: bool) -> None:
     policy = lots[0].policies[0]
+    aim = "fill rate" if policy.fill_rate else "service level"
     terms = (
-        f"at service level {policy.level:.3g}, lead time {policy.lead_time} and review period "
+        f"at {aim} {policy.level:.3g}, lead time {policy.lead_time} and review period "
         f"{policy.review_period}, with unmet demand {policy.unmet}"
     )
     tally.note("orders were replayed " + ("on each item's terms" if own else terms))
@@ -90,22 +111,22 @@ class _Replayer:
         self._pool = field.order_plan(field.plan.method, self._totalling)
         self._judged = np.concatenate([lot.known for lot in lots])
         self._costs = np.concatenate([lot.costs() for lot in lots], axis=1)
-        cycles = [lot.demand[:, lot.policies[0].lead_time :].sum(axis=1) for lot in lots]
-        self._demand = np.concatenate(cycles)
+        self._demand = np.concatenate([lot.in_cycle for lot in lots])
+        self._history, self._with_rows = history, options.scoring.replay_rows
 
     def replay(self) -> Replayed:
         series = np.concatenate([lot.series for lot in self._lots])
         origin = np.concatenate([lot.origin for lot in self._lots])
         metrics = {name: Losses(series, origin) for name in METRICS}
         runs = {
-            each.name: np.concatenate([self._run(each, lot) for lot in self._lots], axis=1)
+            each.name: Run(*np.concatenate([self._run(each, lot) for lot in self._lots], axis=1))
             for each in self._orderers()
         }
         # Members may fail at different steps, and leave too few for a whole cover.
-        self._judged &= ~np.isnan([run[2] for run in runs.values()]).any(axis=0)
+        self._judged &= ~np.isnan([run.expected_short for run in runs.values()]).any(axis=0)
         formula = best_formula(self._lots, self._field.members, self._pool.grid, self._judged)
         rival, by_name = self._summed(formula.outcome), {}
-        for name, (short, left, expected, stood_in) in runs.items():
+        for name, (short, left, expected, stood_in, *_) in runs.items():
             own = by_name[name] = self._summed(outcome := Outcome(short, left))
             own.expected_short = float(expected[self._judged].sum())
             own.stood_in = int(stood_in[self._judged].sum())
@@ -114,7 +135,21 @@ class _Replayer:
             metrics["cost"].of[name] = np.where(self._judged, self._cost(outcome), np.nan)
             metrics["units_short"].of[name] = np.where(self._judged, short, np.nan)
         member = self._forecasts.names[formula.member]
-        return Replayed(by_name, PlannersFormula(member, formula.z, rival), metrics)
+        rows = self._rows(runs, series) if self._with_rows else []
+        return Replayed(by_name, PlannersFormula(member, formula.z, rival), metrics, rows)
+
+    def _rows(self, runs: dict[str, Run], series: Ints) -> list[ReplayedOrder]:
+        history, rows = self._history, list[ReplayedOrder]()
+        self._runtime.check("max_values", _VALUES_PER_ROW * len(runs) * len(series), "the replay")
+        first = np.concatenate([lot.rows[:, lot.policies[0].lead_time] for lot in self._lots])
+        names = [history.series.names[each] for each in series.tolist()]
+        dates = list(map(history.calendar.clock.text, history.moment[first].tolist()))
+        for name, run in runs.items():
+            cost = self._cost(Outcome(run.short, run.left))
+            figures = np.c_[run.position, run.quantity, self._demand, run.short, run.left, cost]
+            cells = *figures.round(8).T.tolist(), self._judged.tolist()
+            rows += map(ReplayedOrder, names, repeat(name), dates, *cells)
+        return sorted(rows, key=lambda row: row.series)
 
     def _orderers(self) -> Iterator[Orderer]:
         everyone, field = self._forecasts, self._field
@@ -129,9 +164,8 @@ class _Replayer:
         if field.recipe:
             yield Orderer(field.recipe_name, everyone, field.recipe_plan(ORDER, **self._totalling))
 
-    def _run(self, orderer: Orderer, lot: Cycles) -> Floats:
-        """``(4, item)``: units short, left and expected short, and 1 where the pool stood in."""
-        expected, stood_in = np.zeros((2, len(lot.rows)))
+    def _run(self, orderer: Orderer, lot: Cycles) -> Run:
+        expected, stood_in, position, quantity = np.zeros((4, len(lot.rows)))
 
         def rule(items: Ints, terms: Terms) -> Floats:
             own = lot.decisions(orderer.forecasts, items, terms, orderer.plan, self._runtime)
@@ -140,11 +174,12 @@ class _Replayer:
                     self._forecasts, items[absent], terms.part(absent), self._pool, self._runtime
                 )
             expected[items], stood_in[items] = own.expected_short, absent
-            return np.nan_to_num(own.quantity)
+            position[items], quantity[items] = terms.position, np.nan_to_num(own.quantity)
+            return quantity[items]
 
         terms = lot.terms(orderer.plan.options.recipe)
         short, left = simulate(terms, lot.demand, lot.previous(), rule)
-        return np.array([short[0], left[0], expected, stood_in])
+        return Run(short[0], left[0], expected, stood_in, position, quantity)
 
     def _cost(self, outcome: Outcome) -> Floats:
         return np.asarray((self._costs * outcome).sum(axis=0))

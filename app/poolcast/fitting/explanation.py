@@ -58,13 +58,17 @@ def explain(recipe: Recipe, why_uncalibrated: str, *, has_terms: bool) -> Iterat
 
 
 def _tuning(tuning: Tuning) -> Iterator[str]:
-    aims = {"the least cost": tuning.for_cost, "the service asked for": tuning.for_service}
+    aims = {
+        "the least cost": tuning.for_cost,
+        "the service asked for": tuning.for_service,
+        "the fill rate asked for": tuning.for_fill_rate,
+    }
     for aim, tuned in aims.items():
         if tuned:
             before = np.array(tuned.levels[-1:])
             after = shifted(before, np.array([tuned.shift])).item()
             yield (
-                f"For {aim} on {tuned.cycles:,} replayed orders, demand is read at level "
+                f"For {aim} on {tuned.cycles:,} replayed cycles, orders aim at "
                 f"{after:.3g} in place of {before.item():.3g}."
             )
 

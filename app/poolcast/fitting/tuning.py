@@ -6,12 +6,12 @@ shrunk by as much.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from poolcast.combining.plan import Plan
-from poolcast.contract.orders import Policy
+from poolcast.contract.orders import Aim, Policy
 from poolcast.contract.recipe import Recipe
 from poolcast.contract.resolving import ORDER, resolve
 from poolcast.contract.runtime import Runtime
@@ -43,7 +43,7 @@ class Tried(NamedTuple):
     cost: Floats
     """``(shift, cycle)``"""
     surplus: Floats
-    """``(shift, cycle)``: 1 for no shortage or else 0, less the service level."""
+    """``(shift, cycle)``: the cycle or the units that were served, less those asked for."""
     short: Floats
     expected_short: Floats
     series: Ints
@@ -62,11 +62,8 @@ def tune(
         return None
     replayer = _Replayer(history, folds, recipe, runtime)
     tuned = {}
-    for aim, by_cost in (("for_cost", True), ("for_service", False)):
-        own = [
-            lot.only(np.array([bool(each.shortage_cost) == by_cost for each in lot.policies]))
-            for lot in lots
-        ]
+    for aim in get_args(Aim):
+        own = [lot.only(np.array([each.aim == aim for each in lot.policies])) for lot in lots]
         own = [lot for lot in own if len(lot.rows)]
         parts = [replayer.tried(lot) for lot in _sampled(history, own, replayer.start)]
         if not parts:
@@ -74,7 +71,7 @@ def tune(
         tried = Tried(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
         if len(tried.origin) >= FEWEST_CYCLES and len(np.unique(tried.origin)) >= FEWEST_ORIGINS:
             policies = {id(each): each for lot in own for each in lot.policies}
-            tuned[aim] = _learned(tried, list(policies.values()), by_cost=by_cost)
+            tuned[f"for_{aim}"] = _learned(tried, list(policies.values()), by_cost=aim == "cost")
     return Tuning(**tuned) if tuned else None
 
 
@@ -120,6 +117,8 @@ class _Replayer:
         short, left = simulate(terms, lot.demand, lot.previous(), rule, len(_SHIFTS))
         costs = lot.costs()
         cost, surplus = costs[0] * short + costs[1] * left, (short <= SLIVER) - terms.service_level
+        if lot.policies[0].fill_rate:
+            surplus = (lot.in_cycle - short).clip(0) - terms.service_level * lot.in_cycle
         every = Tried(cost, surplus, short, expected, lot.series, lot.origin)
         return Tried._make(each[..., judged] for each in every)
 

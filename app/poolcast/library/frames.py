@@ -68,6 +68,10 @@ def _flat(given: Any) -> list[Any]:
     )
 
 
+def paths(given: Any) -> list[Any]:
+    return [each for each in _flat(given) if isinstance(each, str | Path)]
+
+
 def optional(table: Any, name: str) -> Source | None:
     return None if table is None else source(table, name)
 

@@ -1,12 +1,20 @@
 """The operations on tables."""
 
+from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from poolcast.combining.tally import Tally
+from poolcast.contract.codes import Code
+from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.resolving import COMBINE_TABLE, ORDER_TABLE, resolve
 from poolcast.contract.runtime import Runtime
+from poolcast.contract.saving import saving
+from poolcast.io.files.writing import write_table
 from poolcast.library import frames
-from poolcast.pipelines.tables import TermTables, combine_tables, order_tables
+from poolcast.pipelines.orders import TermTables, order_page, order_tables
+from poolcast.pipelines.tables import combine_tables
 
 
 def combine_table(forecasts: Any, **options: Any) -> Any:
@@ -30,18 +38,59 @@ def combine_table(forecasts: Any, **options: Any) -> Any:
 
 
 def order_table(
-    forecasts: Any, items: Any = None, *, open_orders: Any = None, **options: Any
+    forecasts: Any,
+    items: Any = None,
+    *,
+    open_orders: Any = None,
+    actuals: Any = None,
+    **options: Any,
 ) -> Any:
-    """Order for each series and origin in a table of forecasts, given as for ``combine_table``.
+    """Order for each item in a table of forecasts, given as for ``combine_table``.
 
-    ``items`` has a row for each series with its own stock and terms, and ``open_orders`` a row
-    for each delivery that is on its way: the series, ``quantity``, and ``step`` or ``due``. The
-    options are those of ``POST /v1/order/table``, and give the default terms.
+    ``items`` has a row for each series with its own stock and terms, and ``open_orders`` one for
+    each delivery on its way: the series, ``quantity``, and ``step`` or ``due``. Recent ``actuals``
+    guide the review. The options are those of ``POST /v1/order/table``, and give the default terms.
     """
-    tally, parsed = Tally(), resolve(ORDER_TABLE, options)
-    terms = TermTables(frames.optional(items, "items"), frames.optional(open_orders, "open_orders"))
-    result = order_tables(
-        frames.sources(forecasts, "forecasts", tally), terms, parsed, Runtime(), tally
-    )
+    tally = Tally()
+    table = _ordered(forecasts, (items, open_orders, actuals), options, tally, for_page=False)
     frames.warn_of_notes(tally)
-    return frames.like(forecasts, result.table)
+    return frames.like(forecasts, table)
+
+
+def write_orders(
+    path: str | Path,
+    forecasts: Any,
+    items: Any = None,
+    *,
+    open_orders: Any = None,
+    actuals: Any = None,
+    **options: Any,
+) -> None:
+    """Write what ``order_table`` gives as a workbook (.xlsx) or as a page to review (.html)."""
+    tally, suffix = Tally(), Path(path).suffix.lower()
+    if suffix not in (".xlsx", ".html"):
+        found, fix = f"cannot write {suffix}", "Use .xlsx or .html, or save order_table's result"
+        raise PoolcastError.of(Code.UNWRITABLE_OUTPUT, quote(path), found, fix)
+    terms = items, open_orders, actuals
+    if any(
+        Path(each).resolve() == Path(path).resolve() for each in frames.paths([forecasts, *terms])
+    ):
+        found, fix = "it is also an input, which would be lost", "Write to another file"
+        raise PoolcastError.of(Code.UNWRITABLE_OUTPUT, quote(path), found, fix)
+    table = _ordered(forecasts, terms, options, tally, for_page=suffix == ".html")
+    frames.warn_of_notes(tally)
+    with saving(path) as sink:
+        if suffix == ".html":
+            sink.write(order_page(table, tally))
+        else:
+            write_table(table, "xlsx", sink, tally)
+
+
+def _ordered(
+    forecasts: Any, terms: tuple[Any, ...], options: dict[str, Any], tally: Tally, *, for_page: bool
+) -> pl.DataFrame:
+    parsed, tables = resolve(ORDER_TABLE, options), map(frames.optional, terms, TermTables._fields)
+    sources = frames.sources(forecasts, "forecasts", tally)
+    return order_tables(
+        sources, TermTables(*tables), parsed, Runtime(), tally, for_page=for_page
+    ).table

@@ -8,6 +8,7 @@ from poolcast.contract.runtime import Runtime
 from poolcast.numerics.kernel import Flags, Floats
 from poolcast.ordering.demand import Demand, Steps
 from poolcast.ordering.distribution import Distribution
+from poolcast.ordering.fill_rate import target_for_shortage
 from poolcast.ordering.rule import Terms
 from poolcast.ordering.simulator import Outcome
 from poolcast.ordering.supply import Arrival, Supply
@@ -27,6 +28,10 @@ class Decider:
         self.required = Demand(steps, totaller, course)
         """The position that would just avoid a shortage in the cycle."""
         self._demand = None if course else self.required
+        self.level = terms.level
+        self.order = self.choice(self.required.combined.quantiles(self.level[None])[0])
+        if terms.by_fill_rate.any():
+            self._aim_at_fill_rate()
 
     @property
     def demand(self) -> Demand:
@@ -34,8 +39,23 @@ class Decider:
         self._demand = self._demand or Demand(self.steps, self._totaller)
         return self._demand
 
-    def target(self, required: Distribution) -> Floats:
-        return np.asarray(required.quantiles(self.terms.level[None])[0])
+    def _aim_at_fill_rate(self) -> None:
+        terms, lead_time = self.terms, self.terms.shared_lead_time
+        by_step = self.steps.rough_means()
+        in_cycle = by_step[:, min(lead_time, by_step.shape[1] - 1) :].sum(axis=1)
+        total = self.demand.combined.traced().short_and_left(np.zeros(len(in_cycle)))[0]
+        allowed = (1 - terms.level) * total * in_cycle / by_step.sum(axis=1).clip(1e-300)
+        owed_before = None
+        if 0 < lead_time < by_step.shape[1] and not terms.lost.all():
+            owed_before = Demand(self.steps, self._totaller, self._supply.until_arrival())
+        target, level = target_for_shortage(
+            self.required.combined.traced(),
+            owed_before.combined.traced() if owed_before else None,
+            allowed,
+        )
+        target = np.where(terms.by_fill_rate, target, self.order.target)
+        self.level = np.where(terms.by_fill_rate, level, self.level)
+        self.order = Choice(target, terms.quantity(target))
 
     def choice(self, target: Floats) -> Choice:
         # A curve stands for a count of k from k - 0.5 to k + 0.5.
@@ -49,7 +69,7 @@ class Decider:
 
     def outcome(self, required: Distribution, stock: Floats, camp: Flags | None = None) -> Outcome:
         """With this position, by all the members or by those of one ``(member, item)`` camp."""
-        short, left = required.short_and_left(stock)
+        short, left = required.traced().short_and_left(stock)
         if not self._supply.is_late:
             return Outcome(short, left)
         assert self._totaller
@@ -59,7 +79,9 @@ class Decider:
             members = members._replace(weights=members.weights * camp)
         # A late delivery makes good a backorder, but not a lost sale.
         if_lost = left + self._supply.too_late(members, self._totaller)
-        return Outcome(short, np.where(self.terms.lost, if_lost, total.short_and_left(stock)[1]))
+        return Outcome(
+            short, np.where(self.terms.lost, if_lost, total.traced().short_and_left(stock)[1])
+        )
 
     def arrival(self) -> Arrival:
         plan = self.steps.plan

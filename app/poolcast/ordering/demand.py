@@ -10,7 +10,7 @@ from poolcast.combining.methods.quantile_mean import quantile_mean
 from poolcast.combining.plan import Plan
 from poolcast.combining.roster import Roster
 from poolcast.combining.screening import Block, admit, screen
-from poolcast.data.status import over_steps
+from poolcast.data.status import DEGRADED, EXCLUDED, UNWEIGHTED, over_steps
 from poolcast.distributions.counts import are_counts, are_sparse
 from poolcast.distributions.curve import ANCHORS
 from poolcast.distributions.paths import Course
@@ -40,7 +40,8 @@ class Steps:
         self.block, self.plan = block.times(given.factors), plan
         self.correction_rows = given.correction_rows
         self.status = np.ascontiguousarray(status.reshape(len(status), -1, cover).swapaxes(1, 2))
-        self.by_item, self.failed = admit(block.values, over_steps(self.status), roster, plan)
+        self._roster, self._item_status = roster, over_steps(self.status)
+        self.by_item, self.failed = admit(block.values, self._item_status, roster, plan)
         """The members' weights in each item."""
         if given.factors is not None:
             factors = given.factors.reshape(len(status), -1, cover)
@@ -51,6 +52,20 @@ class Steps:
         """The items whose demand is taken to come in whole units."""
         if terms is not None:
             self._find_whole_units(terms)
+
+    def rough_means(self) -> Floats:
+        """``(item, step)``: the weighted mean of all the members' quantiles."""
+        shares = shares_of(self.members.weights)[:, :, None]
+        return np.asarray((shares * self.members.by_item().mean(axis=1)).sum(axis=0).clip(0))
+
+    def missing_share(self) -> Floats:
+        """Of the weight, in each item. One whose weight is unknown counts as the heaviest."""
+        status = self._item_status
+        weights = np.where(status == UNWEIGHTED, 1, self._roster.weights[:, None])
+        missing = (weights * (status >= DEGRADED)).sum(axis=0)
+        return np.asarray(
+            missing / (missing + (weights * (status < EXCLUDED)).sum(axis=0)).clip(1e-300)
+        )
 
     def _find_whole_units(self, terms: Terms) -> None:
         steps, weights = self.members.by_item(), self.members.weights

@@ -30,6 +30,9 @@ class Curves(NamedTuple):
         """At rising levels, ``(level, lane)`` or ``(level, 1)``."""
         return mixture_quantiles(*self, np.ascontiguousarray(levels))
 
+    def traced(self) -> "Curves":
+        return self
+
     def short_and_left(self, stock: Floats) -> Floats:
         """``(2, lane)``: the expected units short and left over."""
         return _short_and_left(self.values, shares_of(self.weights), *self.grid, stock)
@@ -48,8 +51,8 @@ class Guarded:
             return self._curve.at(levels.ravel())
         return np.array([self._curve.at_each(row) for row in levels])
 
-    def short_and_left(self, stock: Floats) -> Floats:
-        return _traced(self, self._traced_on, self._exists).short_and_left(stock)
+    def traced(self) -> Curves:
+        return _traced(self, self._traced_on, self._exists)
 
 
 class Blend(NamedTuple):
@@ -64,8 +67,8 @@ class Blend(NamedTuple):
         pooled, mean = self.pooled.quantiles(levels), self.mean.quantiles(levels)
         return (1 - self.share) * pooled + self.share * mean
 
-    def short_and_left(self, stock: Floats) -> Floats:
-        return _traced(self, self.traced_on, self.mean.weights[0] > 0).short_and_left(stock)
+    def traced(self) -> Curves:
+        return _traced(self, self.traced_on, self.mean.weights[0] > 0)
 
 
 Distribution = Curves | Guarded | Blend

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poolcast.combining.disagreement import P50, SPLIT, judge
+from poolcast.combining.disagreement import judge
 from poolcast.combining.engine import Pooled
 from poolcast.combining.methods import has_own_weights
 from poolcast.combining.plan import Plan
@@ -19,10 +19,9 @@ from poolcast.ordering.decision import Decider
 from poolcast.ordering.demand import Demand, Given, Steps
 from poolcast.ordering.effort import items_per_block
 from poolcast.ordering.report import CoverReport
-from poolcast.ordering.result import Working
 from poolcast.ordering.rule import Terms
-from poolcast.ordering.simulator import Outcome
 from poolcast.ordering.totalling import Totaller
+from poolcast.ordering.working import Working
 
 Work = Callable[[Steps, Totaller | None, slice], Record]
 
@@ -48,16 +47,16 @@ class Cover:
 
         def work(steps: Steps, totaller: Totaller | None, items: slice) -> Pooled:
             demand = Demand(steps, totaller)
-            return _pooled(demand, demand.anchors(), bands=bands)
+            return _pooled(demand, demand.anchors(), bands=bands)[0]
 
         return self._combined(self._each_block(work, self._totaller._replace(rough=rough)))
 
     def orders(self, terms: Terms, *, bands: bool = False) -> tuple[Combined, Working]:
         def work(steps: Steps, totaller: Totaller | None, items: slice) -> tuple[Pooled, Working]:
             decider = Decider(steps, totaller, terms.part(items))
-            anchors = decider.demand.anchors(decider.terms.level)
-            pooled = _pooled(decider.demand, anchors, bands=bands)
-            return pooled, _working(decider, pooled)
+            anchors = decider.demand.anchors(decider.level)
+            pooled, median = _pooled(decider.demand, anchors, bands=bands)
+            return pooled, Working.of(decider, pooled.verdict, median)
 
         pooled, working = self._each_block(work, self._totaller, terms)
         return self._combined(pooled), working
@@ -67,7 +66,7 @@ class Cover:
 
         def work(steps: Steps, totaller: Totaller | None, items: slice) -> Decisions:
             decider = Decider(steps, totaller, terms.part(items))
-            quantity = decider.choice(decider.target(decider.required.combined)).quantity
+            quantity = decider.order.quantity
             short = decider.expected(decider.terms.position + quantity).short
             return Decisions(*np.where(steps.failed, np.nan, [quantity, short]))
 
@@ -85,7 +84,7 @@ class Cover:
             given = Given(forecasts.values[part], forecasts.status[part], rows, factors)
             own = None if terms is None else terms.part(items)
             steps = Steps(given, cover, self._roster, plan, own)
-            if cover > 1:
+            if cover > 1 or (own and own.lead_time_sd.any()):
                 return work(steps, totaller, items)
             # One step needs no totalling, but counts need a finer curve than their quantiles make.
             record = work(steps, None, items)
@@ -103,7 +102,8 @@ class Cover:
         return Combined(pooled.quantiles, report, pooled.verdict, self._rows, pooled.bands)
 
 
-def _pooled(demand: Demand, anchors: Floats, *, bands: bool) -> Pooled:
+def _pooled(demand: Demand, anchors: Floats, *, bands: bool) -> tuple[Pooled, Floats]:
+    """Also returns the median."""
     plan, steps, combined = demand.plan, demand.steps, demand.combined
     levels, places = np.unique([*plan.output_levels, 0.5], return_inverse=True)
     read = combined.quantiles(levels[:, None])[places]
@@ -113,33 +113,5 @@ def _pooled(demand: Demand, anchors: Floats, *, bands: bool) -> Pooled:
     if bands:
         drawn = Bands(anchors[:, :3].copy(), combined.quantiles(np.array(ANCHORS)[:, None]))
     own_weights = demand.weights.copy() if has_own_weights(plan) else None
-    return Pooled(
-        quantiles, steps.status, steps.failed, own_weights, verdict.with_every_camp(), drawn
-    )
-
-
-def _working(decider: Decider, pooled: Pooled) -> Working:
-    required, terms, camp_of = decider.required, decider.terms, pooled.verdict.camp_of
-    order = decider.choice(decider.target(required.combined))
-    stock = terms.position + order.quantity
-
-    camp_targets, short, left = np.zeros((3, *camp_of.shape))
-    for camp in range(camp_of.max(initial=-1) + 1):
-        alone = required.pooled(required.members.only(camp_of == camp))[0]
-        camp_targets[camp] = decider.target(alone)
-        short[camp], left[camp] = decider.outcome(alone, stock, camp_of == camp)
-
-    # The members' own targets are judged as their medians were.
-    by_target = required.anchors(terms.level)
-    by_target[:, P50] = member_targets = by_target[:, -1].copy()
-    tolerance = required.plan.options.pooling.tolerance
-    return Working(
-        order=order,
-        expected=decider.expected(stock),
-        arrival=decider.arrival(),
-        whole=decider.steps.whole,
-        by_member=decider.choice(member_targets),
-        by_camp=decider.choice(camp_targets),
-        if_camp_is_right=Outcome(short, left),
-        targets_split=judge(by_target, required.members, order.target, tolerance).kind == SPLIT,
-    )
+    verdict = verdict.with_every_camp()
+    return Pooled(quantiles, steps.status, steps.failed, own_weights, verdict, drawn), median

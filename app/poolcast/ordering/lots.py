@@ -65,7 +65,7 @@ def arrange(
     index: Index, policies: Sequence[Policy | PoolcastError], recipe: Recipe | None
 ) -> tuple[list[Lot], dict[int, PoolcastError]]:
     runs = Runs.of(index)
-    alike: dict[tuple[int, int, bool, bool], dict[int, Policy]] = defaultdict(dict)
+    alike: dict[tuple[int, ...], dict[int, Policy]] = defaultdict(dict)
     refused: dict[int, PoolcastError] = {}
     lengths = np.diff(runs.starts).tolist()
     for item, (policy, steps) in enumerate(zip(policies, lengths, strict=True)):
@@ -74,8 +74,8 @@ def arrange(
         elif error := runs.gaps.get(item) or _uncovered(policy, steps):
             refused[item] = error
         else:
-            kind = policy.cover, policy.lead_time, policy.unmet == "lost", policy.has_late_delivery
-            alike[kind][item] = policy
+            timing = policy.unmet == "lost", policy.has_late_delivery, policy.lead_time_sd > 0
+            alike[policy.cover, policy.lead_time, *timing][item] = policy
     lots = []
     for (cover, *_), own in alike.items():
         items = np.array(list(own), np.int64)

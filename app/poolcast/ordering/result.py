@@ -1,11 +1,11 @@
 """What ordering returns."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from poolcast.combining.disagreement import CONSENSUS
 from poolcast.combining.result import Combined
 from poolcast.combining.tally import Tally
 from poolcast.contract.errors import PoolcastError
@@ -13,29 +13,13 @@ from poolcast.contract.levels import label
 from poolcast.contract.orders import Assumed
 from poolcast.contract.wording import Option, Words
 from poolcast.numerics.kernel import Flags, Floats, Ints
-from poolcast.ordering.decision import Choice
+from poolcast.ordering import review
 from poolcast.ordering.rule import Terms
 from poolcast.ordering.simulator import Outcome, run_cover
-from poolcast.ordering.supply import Arrival
+from poolcast.ordering.working import Working
 
-REVIEW_REASONS = ("degraded", "flagged", "targets_split")
 LARGEST_EXACT = 2**53
 """From here on, a float does not hold every whole number of units."""
-
-
-class Working(NamedTuple):
-    """The last axis of every array is the item."""
-
-    order: Choice
-    expected: Outcome
-    arrival: Arrival
-    whole: Flags
-    """Whether demand was taken to come in whole units."""
-    by_member: Choice
-    """What each member alone would order."""
-    by_camp: Choice
-    if_camp_is_right: Outcome
-    targets_split: Flags
 
 
 @dataclass(slots=True)
@@ -47,6 +31,7 @@ class Orders:
     terms: Terms
     assumed: list[Assumed]
     """Each item's terms that were taken by default."""
+    record: review.Record
     demand: Combined
     working: Working
     steps: Combined | None = None
@@ -62,10 +47,6 @@ class Orders:
         return bool(recipe and recipe.tuning)
 
     @property
-    def need(self) -> Floats:
-        return self.terms.need(self.working.order.target)
-
-    @property
     def stock(self) -> Floats:
         """The position with the order."""
         return self.terms.position + self.working.order.quantity
@@ -75,18 +56,55 @@ class Orders:
         outcomes = {}
         for name, demand in self.demand.report.plan.options.scenarios.named().items():
             steps = np.full(self.terms.arrivals.shape, demand / self.cover)
-            outcome = run_cover(self.terms, self.working.order.quantity, steps)[0]
+            outcome = run_cover(self.terms, self.working.order.quantity, steps).outcome
             outcomes[name] = demand, Outcome(*np.round(outcome, 9))
         return outcomes
 
-    def review(self) -> Flags:
-        """``(reason, item)``, for the REVIEW_REASONS."""
-        flagged = self.demand.verdict.kind != CONSENSUS
-        return np.stack([self.demand.report.degraded, flagged, self.working.targets_split])
+    def reasons(self) -> dict[str, Flags]:
+        """For a review."""
+        return review.reasons(self.terms, self.working, self.demand.verdict, self.record)
+
+    def figures(self) -> dict[str, NDArray[Any]]:
+        """Those that every door gives, by their names in an answer."""
+        terms, working = self.terms, self.working
+        figures = {
+            "at_stake": review.at_stake(terms, working, self.record),
+            "due_step": terms.lead_time + 1,
+            "service_level": np.where(terms.by_fill_rate, working.level, terms.service_level),
+            "unmet": np.where(terms.lost, "lost", "backordered"),
+            "demand_units": np.where(working.whole, "whole", "continuous"),
+            "target": working.order.target,
+            "position": terms.position,
+            "need": terms.need(working.order.target),
+            "stock_at_arrival": working.arrival.stock,
+            "chance_out_before_arrival": working.arrival.chance_out,
+            "arriving_after_cover": terms.after_cover,
+            "expected_shortage": working.expected.short,
+            "expected_leftover": working.expected.left,
+        }
+        if self.is_tuned:
+            figures |= {"tuning_applied": terms.tuning_applied, "tuned_level": terms.level}
+        return figures
+
+    def values(self) -> Floats:
+        """What each order costs, NaN without a unit cost."""
+        return (self.working.order.quantity * self.terms.unit_cost).round(8)
+
+    def projections(self) -> Floats:
+        """``(3, item, step)``: the stock with the order, if demand over the cover is at its p10,
+        p50 and p90. It needs the ``steps``."""
+        assert self.steps
+        assert self.demand.bands
+        shape = self.steps.quantiles.mean(axis=0).reshape(-1, self.cover).clip(1e-12)
+        shape /= shape.sum(axis=1, keepdims=True)
+        totals, quantity = self.demand.bands.combined, self.working.order.quantity
+        return np.array(
+            [run_cover(self.terms, quantity, shape * each[:, None]).by_step for each in totals]
+        )
 
     def extrapolated(self) -> list[str | None]:
         """Each item's level as a label, if it is beyond the members' and not an output."""
-        plan, levels = self.demand.report.plan, self.terms.level
+        plan, levels = self.demand.report.plan, self.working.level
         beyond = {
             level: label(level) for level in np.unique(levels[plan.grid.beyond(levels)]).tolist()
         }
@@ -106,7 +124,9 @@ class Ordered:
         tally.reviews = tally.reviews or 0
         for orders in self.lots:
             orders.demand.count(tally)
-            to_review = orders.review().any(axis=0) & ~orders.demand.report.failed
+            to_review = (
+                np.any(list(orders.reasons().values()), axis=0) & ~orders.demand.report.failed
+            )
             tally.reviews += int(to_review.sum())
             for taken in dict.fromkeys(orders.assumed):
                 _note_defaults(dict(taken), tally)

@@ -38,17 +38,18 @@ class Supply:
         self._most_sold = np.where(waiting & terms.lost, self._so_far.clip(0), np.inf)
         self.is_late = bool(self._yet_to_come[self._cycle_start].any())
         """Whether a delivery comes after the order does."""
-        self.matters = self.is_late or bool(self._lead_time and terms.lost.any())
+        self._terms, self._delays = terms, terms.delays(terms.lost)
+        self.matters = self.is_late or bool(self._delays or (self._lead_time and terms.lost.any()))
         """Whether the requirement differs from the demand."""
 
     def requirement(self) -> Course:
         offset = self._yet_to_come.copy()
         offset[: self._cycle_start] = -np.inf
-        return Course(self._most_sold, offset)
+        return Course(self._most_sold, offset, self._delays)
 
     def too_late(self, members: Members, totaller: Totaller) -> Floats:
         """The mean units that come too late to prevent a lost sale, and so are left over."""
-        used = Course.of_total(*self._most_sold.shape)._replace(cap=self._most_sold)
+        used = self.requirement()._replace(offset=Course.of_total(*self._most_sold.shape).offset)
         required = totaller.means(members, self.requirement())[0]
         return np.asarray(required - totaller.means(members, used)[0])
 
@@ -56,7 +57,15 @@ class Supply:
         supplied = self._so_far[self._cycle_start]
         if not self._lead_time:
             return Arrival(supplied, np.zeros(len(supplied)))
-        cap, so_far = self._most_sold[: self._lead_time], self._so_far[: self._lead_time]
-        used = totaller.means(members, Course.of_total(*cap.shape)._replace(cap=cap))[0]
-        lacking = Course(np.full(cap.shape, np.inf), -so_far.clip(0))
+        before = self.until_arrival()
+        used = totaller.means(members, before)[0]
+        lacking = before._replace(
+            cap=np.full(before.cap.shape, np.inf), offset=-self._so_far[: self._lead_time].clip(0)
+        )
         return Arrival((supplied - used).round(9), totaller.means(members, lacking)[1].clip(0, 1))
+
+    def until_arrival(self) -> Course:
+        """The units that are sold or owed by then."""
+        cap = self._most_sold[: self._lead_time]
+        delays = self._terms.delays(np.ones(cap.shape[1], bool))
+        return Course.of_total(*cap.shape)._replace(cap=cap, delays=delays)

@@ -13,7 +13,7 @@ from poolcast.contract.messages import Combination, Forecast, StepCombination
 from poolcast.contract.orders import Order
 from poolcast.contract.runtime import Runtime
 from poolcast.io.json.answers import combinations, step_combinations
-from poolcast.io.json.batches import BatchWriter, read_batch
+from poolcast.io.json.batches import BatchWriter, OrdersWriter, read_batch
 from poolcast.io.json.members import Shape, pack, policies_of
 from poolcast.io.json.orders import order_messages
 from poolcast.io.json.parsing import Flags
@@ -30,7 +30,9 @@ def combine_one(single: Single, runtime: Runtime, tally: Tally) -> Answer:
 
 
 def order_one(single: Single, runtime: Runtime, tally: Tally) -> Order:
-    return _only(_order([single.forecast], single.shape, single.plan, runtime, tally))
+    order = _only(_order([single.forecast], single.shape, single.plan, runtime, tally))
+    order.priority = 1
+    return order
 
 
 def combine_together(
@@ -68,9 +70,9 @@ def draw_one(
         policies = policies_of([forecast], plan.options.policy)
         ordered = operations.order(packed, policies, plan, runtime, bands=True)
         ordered.count(tally)
-        return _only(order_messages(ordered, [forecast.id])), order_picture(
-            ordered, forecast.id, form
-        )
+        order = _only(order_messages(ordered, [forecast.id]))
+        order.priority = 1
+        return order, order_picture(ordered, forecast.id, form)
     combined = operations.combine(packed, plan, runtime, camps=True, bands=True)
     combined.count(tally, steps or 1)
     answer = _only(_combinations(combined, [forecast.id], steps))
@@ -116,9 +118,9 @@ def _batch(
     flags: Flags | None,
 ) -> list[bytes]:
     """The JSON of the whole answer, in pieces. A slice at a time bounds the memory."""
-    batch, writer = (
-        read_batch(requests, body, runtime, flags),
-        BatchWriter(len(body), runtime, tally),
+    batch = read_batch(requests, body, runtime, flags)
+    writer = (OrdersWriter if batch.plan.options.is_order else BatchWriter)(
+        len(body), runtime, tally
     )
     for part in batch.slices:
         runtime.checkpoint()

@@ -32,7 +32,7 @@ def order_picture(ordered: Ordered, name: object, form: Format) -> bytes:
         words += f", for a stock of {number(stock)}"
     spread = _spread(orders.demand, orders.cover)._replace(stock=(words, stock))
     title = _title(name, orders.demand)
-    if orders.review().any():
+    if np.any(list(orders.reasons().values())):
         title += " · needs review"
     return draw(title, _fan(orders.steps) if orders.cover > 1 else None, spread, form)
 

@@ -8,7 +8,7 @@ from python_multipart.multipart import parse_options_header
 
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
-from poolcast.contract.media import JSON, bare
+from poolcast.contract.media import EXCEL, JSON, bare
 
 _TEXT_TO_PYTHON_ALONE = ("idna", "punycode", "raw-unicode-escape", "unicode-escape")
 
@@ -24,14 +24,14 @@ class Formats(NamedTuple):
 def negotiate(
     content_type: str, accept: str, takes: tuple[str, ...], gives: tuple[str, ...]
 ) -> Formats:
-    """The answer has the type that was sent, unless Accept prefers another."""
+    """The answer has the type that was sent, unless Accept prefers another or it is Excel."""
     sent = bare(content_type)
     if sent not in takes:
         found = f"got {quote(sent)}" if sent else "there is none"
         fix = f"Send {' or '.join(takes)}; with curl, add -H 'Content-Type: {takes[0]}'"
         raise PoolcastError.of(Code.UNSUPPORTED_MEDIA_TYPE, "Content-Type header", found, fix)
     ranges = (accept or "*/*").split(",")
-    offers = sorted(gives, key=lambda offer: offer != sent)
+    offers = sorted(gives, key=lambda offer: offer != sent or offer == EXCEL)
     best = max(offers, key=lambda offer: _preference(offer, ranges))
     if not _preference(best, ranges)[0] > 0:
         fix = f"Accept {' or '.join(gives)}"

@@ -19,6 +19,7 @@ TABLE_FORMATS: dict[str, Format] = {
     media.PARQUET: "parquet",
     media.ARROW: "arrow",
     media.ARROW_STREAM: "arrows",
+    media.EXCEL: "xlsx",
 }
 _LONGEST_HEADER = 3_000  # nginx allows 4 KB for all of a response's headers
 _PIECE = 2**18
@@ -46,7 +47,11 @@ async def _pieces(parts: Sequence[bytes]) -> AsyncIterator[bytes]:
 def table_reply(frame: pl.DataFrame, media_type: str, tally: Tally) -> Response:
     sink = io.BytesIO()
     write_table(frame, TABLE_FORMATS[media_type], sink, tally)
-    response = reply([sink.getvalue()], media_type)
+    return summed_reply(sink.getvalue(), media_type, tally)
+
+
+def summed_reply(content: bytes, media_type: str, tally: Tally) -> Response:
+    response = reply([content], media_type)
     response.headers[media.SUMMARY_HEADER] = _summary_header(tally)
     return response
 

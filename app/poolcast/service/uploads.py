@@ -57,6 +57,9 @@ class OrderForm(CombineForm):
     open_orders: OptionalFile = Field(
         None, description="A row for each delivery on its way: series, quantity, and step or due."
     )
+    actuals: OptionalFile = Field(
+        None, description="Recent sales, to guide the review: series, date, actual and stockout."
+    )
 
 
 class EvaluateForm(CombineForm):

@@ -17,7 +17,8 @@ from poolcast.io.json.requests import COMBINING, ORDERING
 from poolcast.io.json.rows import rows_as_source
 from poolcast.pipelines import json
 from poolcast.pipelines.history import PastTables, evaluate_tables, fit_tables
-from poolcast.pipelines.tables import TermTables, combine_tables, order_tables
+from poolcast.pipelines.orders import TermTables, order_tables
+from poolcast.pipelines.tables import combine_tables
 from poolcast.service import examples
 
 _encode = msgspec.json.encode

@@ -9,7 +9,7 @@ import polars as pl
 from poolcast.combining.tally import Tally
 from poolcast.io.files.delimited import FORMULA
 
-Format = Literal["csv", "tsv", "parquet", "arrow", "arrows", "json"]
+Format = Literal["csv", "tsv", "parquet", "arrow", "arrows", "json", "xlsx"]
 
 
 def write_table(frame: pl.DataFrame, form: Format, sink: IO[bytes], tally: Tally) -> None:
@@ -21,6 +21,10 @@ def write_table(frame: pl.DataFrame, form: Format, sink: IO[bytes], tally: Tally
     elif form in ("arrow", "arrows"):
         write = frame.write_ipc if form == "arrow" else frame.write_ipc_stream
         write(sink, compat_level=pl.CompatLevel.oldest())
+    elif form == "xlsx":
+        from poolcast.io.files.spreadsheet import write_workbook  # openpyxl is slow to load
+
+        write_workbook(frame, sink)
     elif form == "json":
         sink.write(b'{"results":')
         frame.write_json(cast(IOBase, sink))

@@ -13,6 +13,7 @@ from poolcast.combining.plan import Plan
 from poolcast.combining.tally import Tally
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.messages import Failure, Id, Refusal
+from poolcast.contract.priority import priorities
 from poolcast.contract.runtime import Runtime
 from poolcast.io.files.unpacking import (
     check_entries,
@@ -78,14 +79,39 @@ class BatchWriter:
                 self._tally.refuse(result)
                 refusal = Refusal(result.code, result.detail, result.errors)
                 results[i] = Failure(_id_of(texts[i]), refusal)
-        separator = b"," if self._size else b""
-        self._pieces.append(separator + msgspec.json.encode(results)[1:-1])
-        self._size += len(self._pieces[-1])
+        self._size += self._write(results)
         # The lengths of errors could not be foreseen.
         self._runtime.check_growth(self._size, self._body_bytes, "the answer")
 
+    def _write(self, results: list[Any]) -> int:
+        separator = b"," if self._size else b""
+        self._pieces.append(separator + msgspec.json.encode(results)[1:-1])
+        return len(self._pieces[-1])
+
     def finished(self) -> list[bytes]:
         return [*self._pieces, b'],"summary":' + msgspec.json.encode(self._tally.summary()) + b"}"]
+
+
+class OrdersWriter(BatchWriter):
+    """An order's priority is known only after the last one, and is then added to its text."""
+
+    def __init__(self, body_bytes: int, runtime: Runtime, tally: Tally) -> None:
+        super().__init__(body_bytes, runtime, tally)
+        self._texts: list[bytes] = []
+        self._stakes: list[float | None] = []
+
+    def _write(self, results: list[Any]) -> int:
+        texts = list(map(msgspec.json.encode, results))
+        self._texts += texts
+        self._stakes += [None if isinstance(each, Failure) else each.at_stake for each in results]
+        return sum(map(len, texts))
+
+    def finished(self) -> list[bytes]:
+        for i, rank in enumerate(priorities(self._stakes)):
+            if self._stakes[i] is not None:
+                self._texts[i] = b'%s,"priority":%d}' % (self._texts[i][:-1], rank)
+        self._pieces.append(b",".join(self._texts))
+        return super().finished()
 
 
 def _weigh(

@@ -15,6 +15,7 @@ from poolcast.ordering.effort import check_totalling, totalling
 
 # Bytes of an answer, beside the members' names. A member that was sent is named three times.
 _ANSWER, _LEVEL, _SENT_MEMBER, _ABSENT_MEMBER, _SCENARIO = 300, 24, 24, 64, 64
+_ORDER = 600
 
 # Seconds, at worst.
 _PER_FORECAST, _PER_VALUE, _PER_COMPONENT_LEVEL = 1e-5, 1e-6, 1e-7
@@ -84,7 +85,7 @@ def load_of_shape(shape: Shape, cover: int, plan: Plan) -> Load:
     answer += _json_size(absent) + _ABSENT_MEMBER * len(absent)
     if options.is_order:
         scenarios = tuple(options.scenarios.named())
-        answer += _json_size(scenarios) + _SCENARIO * len(scenarios)
+        answer += _ORDER + _json_size(scenarios) + _SCENARIO * len(scenarios)
     else:
         answer *= steps
 

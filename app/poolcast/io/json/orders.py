@@ -1,5 +1,6 @@
 """Orders as the messages that callers get."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from poolcast.contract.errors import PoolcastError
 from poolcast.contract.orders import CampOrder, MemberOrder, Order, Scenario
 from poolcast.io.json.answers import combinations
-from poolcast.ordering.result import LARGEST_EXACT, REVIEW_REASONS, Ordered, Orders
+from poolcast.ordering.result import LARGEST_EXACT, Ordered, Orders
 
 
 def order_messages(
@@ -27,24 +28,14 @@ def _units(quantity: float) -> int | float:
 
 
 def _messages(orders: Orders, ids: Sequence[str | int | None]) -> Iterator[Order | PoolcastError]:
-    terms, working, names = orders.terms, orders.working, orders.demand.report.names
-    columns = {
-        "service_level": terms.service_level,
-        "unmet": np.where(terms.lost, "lost", "backordered"),
-        "demand_units": np.where(working.whole, "whole", "continuous"),
-        "target": working.order.target,
-        "position": terms.position,
-        "need": orders.need,
-        "stock_at_arrival": working.arrival.stock,
-        "chance_out_before_arrival": working.arrival.chance_out,
-        "arriving_after_cover": terms.after_cover,
-        "expected_shortage": working.expected.short,
-        "expected_leftover": working.expected.left,
-    }
-    if orders.is_tuned:
-        columns |= {"tuning_applied": terms.tuning_applied, "tuned_level": terms.level}
+    working, names = orders.working, orders.demand.report.names
+    columns, reasons = orders.figures(), orders.reasons()
+    values = [None if math.isnan(value) else value for value in orders.values().tolist()]
     figures = list(zip(*(column.tolist() for column in columns.values()), strict=True))
-    quantities, reviews = working.order.quantity.tolist(), orders.review().T.tolist()
+    quantities, reviews = (
+        working.order.quantity.tolist(),
+        np.transpose(list(reasons.values())).tolist(),
+    )
     by_member = np.transpose(working.by_member)
     by_camp = np.transpose([*working.by_camp, *working.if_camp_is_right])
     scenarios = {
@@ -61,9 +52,7 @@ def _messages(orders: Orders, ids: Sequence[str | int | None]) -> Iterator[Order
             id=demand.id,
             order_quantity=_units(quantities[i]),
             needs_review=any(reviews[i]),
-            review_reasons=[
-                why for why, holds in zip(REVIEW_REASONS, reviews[i], strict=True) if holds
-            ],
+            review_reasons=[why for why, holds in zip(reasons, reviews[i], strict=True) if holds],
             **dict(zip(columns, figures[i], strict=True)),
             method=demand.method,
             correlation=correlation,
@@ -83,6 +72,7 @@ def _messages(orders: Orders, ids: Sequence[str | int | None]) -> Iterator[Order
                     camps, by_camp[i, : len(camps)].tolist(), strict=True
                 )
             ],
+            order_value=values[i],
             assumed=dict(orders.assumed[i]),
             scenarios=[
                 Scenario(name, units, leftover=outcomes[i][1], shortage=outcomes[i][0])

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from poolcast.contract.evaluation import Evaluation
+from poolcast.contract.evaluation import Evaluation, ReplayedOrder
 
 _ALWAYS = ("rank", "mwql", "wis", "mae", "nmae", "mase", "log_score", "coverage_80")
 
@@ -25,3 +25,9 @@ def _flat(fields: dict[str, Any], prefix: str = "") -> dict[str, Any]:
         elif not isinstance(value, dict | list) and (value is not None or name in _ALWAYS):
             flat[prefix + name] = value
     return flat
+
+
+def replay_table(report: Evaluation) -> pl.DataFrame:
+    """A row for each replayed order."""
+    rows = list(map(msgspec.structs.astuple, report.replay))
+    return pl.DataFrame(rows, ReplayedOrder.__struct_fields__, orient="row")

@@ -15,7 +15,7 @@ from poolcast.contract.resolving import Resolved
 from poolcast.contract.tables import Timeline
 from poolcast.contract.wording import Option, Words
 from poolcast.data.calendar import Calendar
-from poolcast.data.clock import Clock, Times
+from poolcast.data.clock import Clock
 from poolcast.data.index import NO_STEP, Doubt, Groups, Index, fold
 from poolcast.data.inference import Dates, Guess, ambiguous, guess_calendar
 from poolcast.io.files.table import Table
@@ -39,6 +39,15 @@ class Items:
     def most_steps(self) -> int:
         assert self.index.item is not None
         return int(np.bincount(self.index.item).max(initial=0))
+
+    def only(self, kept: Flags) -> "Items":
+        """The other items' forecasts stay in the index, but are no longer ahead."""
+        if kept.all():
+            return self
+        assert self.index.item is not None
+        item, count = self.index.item, int(kept.sum())
+        index = replace(self.index, item=(kept.cumsum() - 1)[item], items=count)
+        return Items(self.keys.filter(kept), index, self.ahead[kept[item[self.ahead]]])
 
 
 def groups_of(frame: pl.DataFrame, columns: Sequence[str]) -> Groups:
@@ -179,7 +188,7 @@ class _Dating:
                 origins, self._runs = None, group(keys.frame[[columns.origin]])[0]
             else:
                 both = self._dated & has_origin
-                dates, origins = _rows(dates, both[self._dated]), _rows(origins, both[has_origin])
+                dates, origins = dates.take(both[self._dated]), origins.take(both[has_origin])
                 self._dated = both
         clock = Clock.of([dates], [origins] if origins else [], timeline)
         self.where, self._moments = dates.where, clock.moments(dates)
@@ -196,7 +205,3 @@ class _Dating:
         first = least_of(self._runs[self._dated], self._moments)
         step[self._dated] = calendar.steps(first, self._moments) + 1
         return step
-
-
-def _rows(times: Times, kept: Flags) -> Times:
-    return times._replace(wall=times.wall[kept], zoned=times.zoned[kept], offset=times.offset[kept])

@@ -41,18 +41,22 @@ def read_keyed(
 ) -> Keyed | None:
     """``keys`` has a row for each item. None for an empty table, where that is allowed."""
     key_names = {name for key in keys.columns for name in (fold(key), *role_of(key))}
-    needs = f"one of the keys {quote_all(keys.columns)} beside {beside}"
+    needs = _needs(keys, beside)
     table = read_table(source, Expected(partial(_is_header, key_names), needs), reader)
     if may_be_empty and table.frame.is_empty():
         return None
-    pairs = pair_columns(keys.columns, table)
+    return match_rows(table, keys, beside, timeline)
+
+
+def match_rows(table: Table, keys: pl.DataFrame, beside: str, timeline: Timeline) -> Keyed:
+    reader, pairs = table.reader, pair_columns(keys.columns, table)
     if not pairs:
         fix = "Name the column as the forecasts do"
-        raise table.refuse(Code.MISSING_COLUMN, f"it needs {needs}", fix)
+        raise table.refuse(Code.MISSING_COLUMN, f"it needs {_needs(keys, beside)}", fix)
     own = pl.DataFrame([ids(table, column).alias(key) for key, column in pairs.items()])
     unpaired = [key for key in keys.columns if key not in pairs and role_of(key) != ORIGIN]
     if unpaired and len(group(keys[[*pairs, *unpaired]])[1]) > len(group(keys[list(pairs)])[1]):
-        table.note(f"it has no {quote_all(unpaired)}, so one row's stock stands for each of them")
+        table.note(f"it has no {quote_all(unpaired)}, so one row stands for each of them")
     sides = (
         Table(table.name, own, reader, table.lines, table.delimiter),
         Table("forecasts", keys, reader),
@@ -60,6 +64,10 @@ def read_keyed(
     both = pl.DataFrame([stacked([(side, key) for side in sides], timeline) for key in pairs])
     of_row, of_item = np.split(group(both)[0], [own.height])
     return Keyed(table, own, set(pairs.values()), of_row, of_item)
+
+
+def _needs(keys: pl.DataFrame, beside: str) -> str:
+    return f"one of the keys {quote_all(keys.columns)} beside {beside}"
 
 
 def _is_header(key_names: set[str], header: list[str]) -> bool:

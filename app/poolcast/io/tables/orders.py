@@ -1,6 +1,7 @@
 """Orders as a table."""
 
 from functools import cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,9 @@ import polars as pl
 
 from poolcast.combining.disagreement import WEIGHT
 from poolcast.combining.tally import Tally
-from poolcast.contract.codes import Code
-from poolcast.contract.errors import PoolcastError
 from poolcast.contract.orders import Assumed
 from poolcast.io.tables.cells import as_text
+from poolcast.io.tables.keys import group
 from poolcast.io.tables.results import (
     Failed,
     beside_keys,
@@ -20,41 +20,28 @@ from poolcast.io.tables.results import (
     joined,
     report_columns,
 )
-from poolcast.ordering.result import LARGEST_EXACT, REVIEW_REASONS, Ordered, Orders
+from poolcast.numerics.kernel import Flags, Floats
+from poolcast.ordering.result import LARGEST_EXACT, Ordered, Orders
+
+PICTURE = "picture of the order"
+_DRAWN_DIGITS = 4
 
 
-def orders_table(keys: pl.DataFrame, ordered: Ordered, tally: Tally) -> pl.DataFrame:
+def orders_table(
+    keys: pl.DataFrame, ordered: Ordered, tally: Tally, *, for_page: bool
+) -> pl.DataFrame:
     """A row for each item, without its keys. Failures are counted in the tally."""
     failed = [Failed(np.array([item]), error) for item, error in ordered.refused.items()]
     parts = [pl.DataFrame({"item": list(ordered.refused)}, {"item": pl.Int64})]
     for orders in ordered.lots:
         report, own = orders.demand.report, keys[orders.items] if keys.width else keys
         failed += [Failed(orders.items[rows], error) for rows, error in failures(report, own)]
-        columns = [*_order_columns(orders), *report_columns(orders.demand)]
+        columns = [*_order_columns(orders), *report_columns(orders.demand), *_by_member(orders)]
+        if for_page:
+            columns.append(_picture(orders))
         parts.append(beside_keys(pl.DataFrame({"item": orders.items}), columns, report.failed))
     answers = pl.concat(parts, how="diagonal_relaxed").sort("item").drop("item")
     return answers.with_columns(error_cells(failed, answers.height, tally))
-
-
-def with_unforecast(answers: pl.DataFrame, count: int, tally: Tally) -> pl.DataFrame:
-    """With a row for each of so many items that have terms and no forecast."""
-    if not count:
-        return answers
-    fix = "Add one, or check its id"
-    error = PoolcastError.of(Code.NO_FORECAST, "forecasts", "none is for this item", fix)
-    cells = error_cells([Failed(np.arange(count), error)], count, tally)
-    return pl.concat([answers, cells.to_frame()], how="diagonal")
-
-
-def with_keys(keys: pl.DataFrame, more: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
-    """``more`` are the keys of the last rows, which an items table has and the forecasts lack."""
-    if not more.is_empty():
-        unlike = [name for name in more.columns if more[name].dtype != keys[name].dtype]
-        frames = [
-            each.with_columns(as_text(each[name]) for name in unlike) for each in (keys, more)
-        ]
-        keys = pl.concat(frames, how="diagonal")
-    return beside_keys(keys, answers.get_columns())
 
 
 @cache
@@ -62,46 +49,90 @@ def _listed(terms: Assumed) -> str | None:
     return ";".join(f"{name}={value}" for name, value in terms) or None
 
 
+def _quantities(units: Floats, orders: Orders) -> pl.Series:
+    are_whole = (orders.terms.pack_size % 1 == 0).all() and not (units >= LARGEST_EXACT).any()
+    return pl.Series(units).cast(pl.Int64 if are_whole else pl.Float64, strict=False)
+
+
+def _where(holds: Flags, text: str) -> pl.Series:
+    return pl.Series([None, text]).gather(holds.astype(int))
+
+
+def _by_camp(orders: Orders) -> dict[str, pl.Series]:
+    verdict, names = orders.demand.verdict, orders.demand.report.names
+    camps = range(max(verdict.camp_of.max(initial=0) + 1, 1))
+    quantities = [
+        as_text(pl.Series(orders.working.by_camp.quantity[camp])).set(
+            pl.Series(~(verdict.camps[camp, WEIGHT] > 0)), None
+        )
+        for camp in camps
+    ]
+    way_of, firsts = group(pl.DataFrame(list(verdict.camp_of)))
+    members = [
+        ";".join("+".join(compress(names, way == camp)) for camp in range(way.max() + 1))
+        for way in verdict.camp_of[:, firsts].T
+    ]
+    return {
+        "camp_orders": joined(quantities),
+        "camp_members": pl.Series(members, dtype=pl.String).gather(way_of),
+    }
+
+
+def _by_member(orders: Orders) -> list[pl.Series]:
+    report, own = orders.demand.report, orders.working.by_member.quantity
+    columns = {
+        name: _quantities(np.where(used, units, np.nan), orders).fill_nan(None)
+        for name, units, used in zip(report.names, own, report.used, strict=True)
+    }
+    return [column.alias(f"order_by_{name}") for name, column in columns.items()]
+
+
+def _picture(orders: Orders) -> pl.Series:
+    """What the order page draws."""
+    report, bands = orders.demand.report, orders.demand.bands
+    assert bands
+
+    def lists(rows: Floats) -> pl.Series:
+        flat = pl.Series(rows.ravel()).round_sig_figs(_DRAWN_DIGITS)
+        return flat.reshape(rows.shape).arr.to_list() if len(rows) else flat.implode().clear()
+
+    members = [
+        pl.when(pl.Series(used)).then(
+            pl.struct(name=pl.lit(name), band=lists(band.T), order=pl.Series(units))
+        )
+        for name, band, units, used in zip(
+            report.names, bands.members, orders.working.by_member.quantity, report.used, strict=True
+        )
+    ]
+    quiet, usual, busy = map(lists, orders.projections())
+    picture = pl.struct(
+        stock=pl.Series(orders.terms.stock),
+        arrivals=pl.Series(orders.terms.arrivals.tolist(), dtype=pl.List(pl.Float64)),
+        demand=lists(bands.combined.T),
+        members=pl.concat_list(members).list.drop_nulls(),
+        quiet=quiet,
+        usual=usual,
+        busy=busy,
+    )
+    return pl.select(picture).to_series().alias(PICTURE)
+
+
 def _order_columns(orders: Orders) -> list[pl.Series]:
-    terms, working, plan = orders.terms, orders.working, orders.demand.report.plan
-    size, review, quantity = len(orders.items), orders.review(), working.order.quantity
-    are_whole = (terms.pack_size % 1 == 0).all() and not (quantity >= LARGEST_EXACT).any()
-    camp_exists = orders.demand.verdict.camps[:, WEIGHT] > 0
-    camp_orders = [
-        as_text(pl.Series(own)).set(pl.Series(~exists), None)
-        for own, exists in zip(working.by_camp.quantity, camp_exists, strict=True)
-    ]
-    reasons = [
-        pl.Series([None, reason]).gather(holds.astype(int))
-        for reason, holds in zip(REVIEW_REASONS, review, strict=True)
-    ]
+    plan, size, reasons = orders.demand.report.plan, len(orders.items), orders.reasons()
     beyond = [pl.Series(orders.extrapolated(), dtype=pl.String)]
     beyond += [pl.repeat(name, size, eager=True) for name in plan.extrapolated]
     columns: dict[str, Any] = {
-        "order_quantity": pl.Series(quantity).cast(
-            pl.Int64 if are_whole else pl.Float64, strict=False
-        ),
-        "needs_review": review.any(axis=0),
-        "review_reasons": joined(reasons),
-        "service_level": terms.service_level,
-        "target": working.order.target,
-        "position": terms.position,
-        "need": orders.need,
-        "expected_shortage": working.expected.short,
-        "expected_leftover": working.expected.left,
+        "order_quantity": _quantities(orders.working.order.quantity, orders),
+        "needs_review": np.any(list(reasons.values()), axis=0),
+        "review_reasons": joined([_where(holds, reason) for reason, holds in reasons.items()]),
+        "order_value": pl.Series(orders.values(), nan_to_null=True),
+        **orders.figures(),
         "correlation": np.full(size, orders.correlation, np.float64),
         "steps_used": np.full(size, orders.cover),
         "extrapolated": joined(beyond),
-        "camp_orders": joined(camp_orders),
+        **_by_camp(orders),
         "assumed": pl.Series(list(map(_listed, orders.assumed)), dtype=pl.String),
-        "unmet": pl.Series(["backordered", "lost"]).gather(terms.lost.astype(int)),
-        "demand_units": pl.Series(["continuous", "whole"]).gather(working.whole.astype(int)),
-        "stock_at_arrival": working.arrival.stock,
-        "chance_out_before_arrival": working.arrival.chance_out,
-        "arriving_after_cover": terms.after_cover,
     }
-    if orders.is_tuned:
-        columns |= {"tuning_applied": terms.tuning_applied, "tuned_level": terms.level}
     if plan.options.output.output_levels is not None:
         columns |= zip(plan.labels, orders.demand.quantiles, strict=True)
     for name, (_, outcome) in orders.scenarios().items():

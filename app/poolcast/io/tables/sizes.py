@@ -6,7 +6,7 @@ from poolcast.io.tables.panel import Panel
 
 # Bytes
 _FIGURE, _REPORT, _HUB_ROW, _CAMP = 12, 100, 24, 72
-_ORDER_FIGURES = 19
+_ORDER_FIGURES = 24
 
 
 def check_combined(panel: Panel, plan: Plan, runtime: Runtime) -> None:
@@ -22,7 +22,7 @@ def check_combined(panel: Panel, plan: Plan, runtime: Runtime) -> None:
 def check_ordered(panel: Panel, items: int, plan: Plan, runtime: Runtime) -> None:
     options, members = plan.options, len(plan.roster(panel.forecasts.names).names)
     figures = _ORDER_FIGURES + len(options.output.output_levels or ())
-    figures += 2 * len(options.scenarios.named())
+    figures += members + 2 * len(options.scenarios.named())
     # The working has room for a camp for each member.
     row = _FIGURE * figures + _size_of_report(panel, plan) + _CAMP * members
     runtime.check_growth(items * row, panel.size, "the answer and its working")

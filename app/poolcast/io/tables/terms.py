@@ -4,6 +4,8 @@ import re
 from difflib import get_close_matches
 from typing import Any
 
+import polars as pl
+
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, quote_all
 from poolcast.contract.orders import POLICY_FIELDS, STOCK, WORDS, Policy
@@ -30,7 +32,8 @@ _OTHER_NAMES = {
     "review_period": "review|order_(cycle|interval|frequency)",
     "min_order": "moq|min(imum)?_(qty|quantity|order)",
     "pack_size": "pack|case|carton|multiple|(lot|batch)_size",
-    "service_level": "service|csl|fill_rate",
+    "service_level": "service|csl",
+    "max_stock": "max(imum)?_(stock|inventory|level|qty|quantity)|capacity",
     "on_hand": "stock|inventory|soh|qoh|onhand|available",
 }
 # Stock that is coming or owed is often kept in several columns, which add up.
@@ -39,9 +42,9 @@ _IN_PARTS = ("on_order", "backorders")
 
 def read_terms(
     table: Table, keys: set[str], defaults: Policy, *, stock: bool
-) -> list[Policy | PoolcastError]:
-    """A policy for each row, or the reason that it has none."""
-    columns = _term_columns(table, keys)
+) -> tuple[list[Policy | PoolcastError], list[str]]:
+    """A policy for each row, or the reason that it has none; and the columns that are no terms."""
+    columns, others = _term_columns(table, keys)
     if not stock and (today := [columns.pop(name) for name in sorted(STOCK & set(columns))]):
         table.reader.tally.note(f"the replay keeps its own stock, and not {quote_all(today)}")
     faults: Faults = {}
@@ -69,7 +72,7 @@ def read_terms(
                 fault = error.faults[0].spelled(as_plain)  # here the terms are columns
                 found = f"{fault.where}: {fault.found}"
                 policies.append(table.refuse(Code.INVALID_ITEM, found, fault.fix, row))
-    return policies
+    return policies, others
 
 
 def _cells(table: Table, columns: dict[str, str], faults: Faults) -> dict[str, list[Any]]:
@@ -84,7 +87,7 @@ def _cells(table: Table, columns: dict[str, str], faults: Faults) -> dict[str, l
     return cells
 
 
-def _term_columns(table: Table, keys: set[str]) -> dict[str, str]:
+def _term_columns(table: Table, keys: set[str]) -> tuple[dict[str, str], list[str]]:
     if table.find(["order_quantity"]) and table.find(["needs_review"]):
         fix = "Give the table of each item's stock and terms"
         raise table.refuse(Code.UNKNOWN_LAYOUT, "it is a table of orders, not of items", fix)
@@ -94,7 +97,7 @@ def _term_columns(table: Table, keys: set[str]) -> dict[str, str]:
     columns = {name: column for name in _TERMS if (column := table.find([name]))}
     used = keys | set(columns.values())
     others = [column for column in table.frame.columns if column not in used]
-    lacking = [name for name in _TERMS if name not in columns]
+    lacking = [name for name in _TERMS if name not in columns and name != "unit_cost"]
     for column in others:
         if term := _resembled(table, column, lacking):
             action = f"Name it {term}" if term in lacking else f"Add it to {term}"
@@ -103,9 +106,16 @@ def _term_columns(table: Table, keys: set[str]) -> dict[str, str]:
     if not columns:
         found = f"it has no terms, only {quote_all(table.frame.columns)}"
         raise table.refuse(Code.MISSING_COLUMN, found, "Add a column such as on_hand or lead_time")
-    if others:
-        table.note(f"columns {quote_all(others)} were not used")
-    return columns
+    if unfit := [name for name in others if not _fits_a_cell(table.frame[name])]:
+        table.note(f"columns {quote_all(unfit)} hold lists or bytes, and were left out")
+    others = [name for name in others if name not in unfit]
+    if figures := [name for name in others if holds_numbers(table.frame[name])]:
+        table.reader.tally.note(f"{quote(table.name)}: columns {quote_all(figures)} are not terms")
+    return columns, others
+
+
+def _fits_a_cell(column: pl.Series) -> bool:
+    return not (column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary))
 
 
 def _resembled(table: Table, column: str, lacking: list[str]) -> str | None:

@@ -6,18 +6,19 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request, Response
 
 from poolcast.combining.tally import Tally
+from poolcast.contract.media import HTML
 from poolcast.contract.messages import Forecast
 from poolcast.contract.orders import Order, Policy
 from poolcast.contract.resolving import ORDER, ORDER_TABLE, Accepted
 from poolcast.contract.runtime import Runtime
 from poolcast.io.json.requests import ORDERING
 from poolcast.pipelines import json
-from poolcast.pipelines.tables import TermTables, order_tables
+from poolcast.pipelines.orders import TermTables, order_page, order_tables
 from poolcast.service import examples
 from poolcast.service.calls import Call, heavy
 from poolcast.service.keys import require_key
 from poolcast.service.models import in_query, model_of, request_model
-from poolcast.service.replies import reply, table_reply
+from poolcast.service.replies import reply, summed_reply, table_reply
 from poolcast.service.routes import shapes
 from poolcast.service.singles import serve_single
 from poolcast.service.uploads import OrderForm, Upload
@@ -30,7 +31,7 @@ _ITEM = request_model(
 )
 _ONE = shapes.single(_REQUEST, model_of(Order), examples.ORDER)
 _BATCH = shapes.batch("Order", _ITEM, ORDER, model_of(Order), examples.ORDER_BATCH)
-_TABLE = shapes.table(OrderForm)
+_TABLE = shapes.table(OrderForm, HTML)
 
 
 @router.post("", summary="Order for one item", **_ONE.route)
@@ -52,16 +53,22 @@ async def order_batch(call: Annotated[Call, heavy(_BATCH)]) -> Response:
 async def order_table(
     call: Annotated[Call, heavy(_TABLE)], query: Annotated[dict[str, str], in_query(ORDER_TABLE)]
 ) -> Response:
-    """Order from a table of forecasts or a form, which may add `items` and `open_orders`.
+    """Order from a table of forecasts or a form that adds `items`, `open_orders` and `actuals`.
 
-    The answer has a row for each item and origin. The query gives the default terms.
+    The answer has a row for each item or, as text/html, is a page to review them on. The query
+    gives the default terms.
     """
     sent = await Upload.receive(call, OrderForm)
 
     def work(runtime: Runtime, tally: Tally) -> Response:
         options = sent.options(ORDER_TABLE, query, runtime)
-        terms = TermTables(sent.optional("items"), sent.optional("open_orders"))
-        result = order_tables(sent.forecasts, terms, options, runtime, tally)
-        return table_reply(result.table, call.formats.answer, tally)
+        terms = TermTables(*map(sent.optional, TermTables._fields))
+        for_page = call.formats.answer == HTML
+        table = order_tables(
+            sent.forecasts, terms, options, runtime, tally, for_page=for_page
+        ).table
+        if for_page:
+            return summed_reply(order_page(table, tally), HTML, tally)
+        return table_reply(table, call.formats.answer, tally)
 
     return await call.run(work)

@@ -42,10 +42,12 @@ def batch(
     return Media({media.JSON: request}, {media.JSON: results}, shown)
 
 
-def table(form: type[Form]) -> Media:
+def table(form: type[Form], *pages: str) -> Media:
     takes = {media.CSV: TEXT} | dict.fromkeys(_BINARY, FILE) | {media.FORM: form}
     gives = dict.fromkeys(TABLE_FORMATS, FILE) | {
         media.CSV: TEXT,
         media.JSON: model_of(TableAnswer),
     }
-    return Media(takes, gives, examples.TABLE, {"X-Poolcast-Summary": _SUMMARY})
+    return Media(
+        takes, gives | dict.fromkeys(pages, TEXT), examples.TABLE, {"X-Poolcast-Summary": _SUMMARY}
+    )
