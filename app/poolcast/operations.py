@@ -16,6 +16,7 @@ from poolcast.contract.runtime import Runtime
 from poolcast.data.forecasts import Forecasts
 from poolcast.data.index import Index
 from poolcast.data.past import Past
+from poolcast.data.status import EXCLUDED
 from poolcast.evaluation.engine import evaluate_history
 from poolcast.evaluation.history import History
 from poolcast.evaluation.result import Evaluated
@@ -62,7 +63,7 @@ def order(
     def order_lot(lot: Lot) -> Orders:
         steps, cover = forecasts.take(lot.rows.ravel()), lot.rows.shape[1]
         demand, working = Cover(steps, cover, plan, runtime).orders(lot.terms, bands=bands)
-        each = combine_forecasts(steps, plan, runtime, bands=True) if bands else None
+        each = _steps_as_totalled(steps, demand, runtime) if bands else None
         return Orders(
             lot.items, cover, lot.terms, lot.assumed, known.part(lot.items), demand, working, each
         )
@@ -70,6 +71,14 @@ def order(
     # With no item to order for, an empty lot still gives the result its shape.
     nothing = Lot(np.empty(0, np.int64), np.empty((0, 1), np.int64), Terms.of([], 1), [])
     return Ordered(list(map(order_lot, lots or [nothing])), refused)
+
+
+def _steps_as_totalled(steps: Forecasts, totals: Combined, runtime: Runtime) -> Combined:
+    """Each step combined, without the members that its total left out at another."""
+    by_item = totals.report.status[: len(steps.names)].T
+    status = by_item.repeat(len(steps) // max(len(by_item), 1), axis=0)
+    kept = replace(steps, status=np.where(status >= EXCLUDED, status, steps.status))
+    return combine_forecasts(kept, totals.report.plan, runtime, bands=True)
 
 
 def evaluate(past: Past, runtime: Runtime, tally: Tally) -> Evaluated:

@@ -118,7 +118,7 @@ def test_failures_can_be_reported_in_place():
         ({"weights": [1, 1]}, "each of 4 members"),
         ({"tolerance": True}, "valid number"),
         ({"tolerance": np.nan}, "finite"),
-        ({"metod": "mixture"}, "Write 'method'"),
+        ({"metod": "mixture"}, "Did you mean 'method'?"),
     ],
 )
 def test_bad_options_say_what_to_do(options, says):

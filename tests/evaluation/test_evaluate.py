@@ -212,7 +212,7 @@ def test_every_door_gives_the_same_report(tmp_path, server, http):
     assert http.post("/v1/evaluate", json=rows).json() == msgspec.to_builtins(expected)
     shown = run(*command, "-o", tmp_path / "r.csv", "--gate", "A")
     assert (shown.exit_code, run(*command, "--gate", "B").exit_code) == (0, 1)
-    assert "A wins by mwql" in shown.stdout
+    assert "Use A." in shown.stdout
     assert pl.read_csv(tmp_path / "r.csv")["mwql"][0] == expected.forecasters[0].mwql
 
 
@@ -230,9 +230,9 @@ def test_the_html_report_stands_alone_and_keeps_names_as_text(browser, tmp_path)
     )
     page = browser.new_page()
     page.goto((tmp_path / "r.html").as_uri())
-    assert page.locator("tr.winner td").first.inner_text() == name
+    assert page.locator("tr.chosen td").first.inner_text() == f"{name} model"
     images = page.evaluate("[...document.images].map(i => [i.src.slice(0, 5), i.naturalWidth > 0])")
-    assert images == [["data:", True]] * 2
+    assert images == [["data:", True]] * 8
     page.close()
 
 

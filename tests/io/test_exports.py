@@ -93,7 +93,7 @@ def test_a_cross_validation_brings_its_own_actuals(server):
     errors = [{each.name: each.mae for each in report.forecasters} for report in reports]
     for mae in [*errors, {each["name"]: each["mae"] for each in printed}]:
         assert mae["B"] == pytest.approx((table["B"] - table["y"]).abs().mean())
-    with pytest.raises(PoolcastError, match="none were given"):
+    with pytest.raises(PoolcastError, match="no file was chosen for actuals"):
         evaluate(table.drop("y"))
     with pytest.raises(PoolcastError, match="two different actuals"):
         evaluate([table.drop("^A.*$"), table.drop("^B.*$").with_columns(pl.col("y") + 1)])

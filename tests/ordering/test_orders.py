@@ -253,4 +253,4 @@ def test_items_of_a_batch_have_their_own_terms(server):
     assert results[1] == order(days, service_level=0.95, lead_time=2, on_hand=9)
     assert results[2].target == order(days, service_level=0.8, lead_time=1).target
     assert results[4] == order(days, service_level=0.95, lead_time=1, **own[4])
-    assert (results[3].error.code, summary.failed, summary.needs_review) == ("too_few_steps", 1, 0)
+    assert (results[3].error.code, summary.failed, summary.needs_review) == ("too_few_steps", 1, 2)

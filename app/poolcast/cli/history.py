@@ -67,22 +67,17 @@ def evaluate(
 def _show(report: Evaluation, console: Console) -> None:
     if not console.is_terminal:
         console.width = 160  # a log has no edge, and a cut figure would mislead
-    for section in sections(report):
-        table = Table(
-            box=box.SIMPLE_HEAD,
-            pad_edge=False,
-            collapse_padding=True,
-            show_edge=False,
-            padding=(0, 0),
-        )
-        for i, name in enumerate(section.header):
-            table.add_column(name, justify="right" if i else "left", overflow="fold")
-        for row in section.rows:
-            table.add_row(
-                *map(_text, row), style="bold" if row[0] == report.verdict.winner else None
-            )
+    for section in sorted(sections(report), key=lambda each: not each.is_detail):
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
+        table.add_column(overflow="fold")
+        table.add_column()
+        for name in section.header:
+            table.add_column(name, justify="right", overflow="fold")
+        for name, kind, cells in section.rows:
+            is_chosen = report.advice and name == report.advice.use
+            table.add_row(*map(_text, (name, kind, *cells)), style="bold" if is_chosen else None)
         console.print(
-            Text.assemble((f"{section.title}. ", "bold"), _text(section.about)), table, ""
+            Text.assemble((f"{section.title}\n", "bold"), _text(section.about)), table, ""
         )
     counts = report.counts
     console.print(
@@ -91,7 +86,11 @@ def _show(report: Evaluation, console: Console) -> None:
     )
     for warning in report.warnings[:_WARNINGS_SHOWN]:
         console.print(_text(f"Coverage is off for {warning}."), soft_wrap=True)
-    console.print(_text(report.verdict.text), style="bold", soft_wrap=True)
+    if not (advice := report.advice):
+        return console.print(_text(report.verdict.text), soft_wrap=True)
+    console.print("", _text(advice.headline), style="bold", soft_wrap=True, sep="\n")
+    for line in (advice.p90, advice.saving, advice.sureness, f"To use it: {advice.command}"):
+        console.print(_text(line), soft_wrap=True)
 
 
 def _text(text: str) -> Text:

@@ -26,6 +26,7 @@ def _or_exclude(fix: Text) -> Words:
 
 FIXES: dict[int, Text] = {
     codes.WRONG_LENGTH: _or_exclude(Words("Give one value for each of the {}", Option("levels"))),
+    codes.TOO_FEW_STEPS: _or_exclude("Give it as many steps as the other members have"),
     codes.NOT_FINITE: _or_exclude("Give finite numbers"),
     codes.CROSSING: _or_exclude(
         Words("Repair it with {} or {}", Option("crossing", "sort"), Option("crossing", "isotonic"))
@@ -42,6 +43,7 @@ _FOUND = {
     codes.MISSING: "it was expected but not sent",
     codes.FAILED: "it reported a failure",
     codes.WRONG_LENGTH: "it lacks some of the levels",
+    codes.TOO_FEW_STEPS: "it lacks some of the steps",
     codes.NOT_FINITE: "a value is null, NaN, infinite or beyond ±1e100",
     codes.CROSSING: "its quantiles fall",
     codes.UNWEIGHTED: "the weights do not name it",

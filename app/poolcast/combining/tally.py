@@ -25,6 +25,8 @@ class Tally:
         self._examples: dict[str, PoolcastError] = {}
         self._notes: dict[str, Text] = {}
         self.reviews: int | None = None
+        self.files: dict[str, list[str]] = {}
+        """By field, the names of those that were uploaded."""
         self.preface: Callable[[], Text] | None = None
         """How the input was read. It leads the notes if anything about the input was assumed."""
         self._input_assumed = False
@@ -68,8 +70,10 @@ class Tally:
 
     @property
     def exclusions(self) -> dict[str, int]:
-        counts = self._counts[_BY_STATUS:].tolist()
-        return {code: counts[each] for each, code in status.CODES.items() if counts[each]}
+        counts, by_code = self._counts[_BY_STATUS:].tolist(), Counter[str]()
+        for each, code in status.CODES.items():
+            by_code[code] += counts[each]
+        return dict(+by_code)
 
     def summary(self, spelling: Spelling = as_field) -> Summary:
         kinds, failed = self.kinds, self.errors.total()

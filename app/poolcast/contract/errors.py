@@ -1,16 +1,17 @@
 """Errors that say where, what was found and what to do. They know nothing of HTTP."""
 
-from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
+from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 from typing import Annotated, NamedTuple, Self
 
 from msgspec import Meta, Struct
 
 from poolcast.contract.codes import Code
+from poolcast.contract.vocabulary import meaning_of, slip_for
 from poolcast.contract.wording import Spelling, Text, Words, as_field, spell
 
 MAX_FAULTS = 20
+_MOST_CHOICES = 70
 
 
 class Fault(NamedTuple):
@@ -96,5 +97,18 @@ def quote_all(texts: Sequence[object], limit: int = 8) -> str:
 def suggest(word: str, known: Iterable[str]) -> str:
     """Word the fix for a name that is not among those known."""
     choices = list(known)
-    close = get_close_matches(word[:100], choices, n=1)
-    return f"Write {quote(close[0])} instead" if close else f"Use one of {quote_all(choices, 40)}"
+    if slip := slip_for(word, choices):
+        return f"Did you mean {quote(slip)}? If so, correct it"
+    return f"Use one of {quote_all(choices, _MOST_CHOICES)}"
+
+
+def suggest_option(word: str, known: Collection[str]) -> str:
+    """Likewise, where the name may be the trade's own for an order term."""
+    meaning = meaning_of(word) if "on_hand" in known and not slip_for(word, known) else None
+    if not meaning:
+        return suggest(word, known)
+    return (
+        f"If it is {meaning.advice}, name it {quote(meaning.term)}"
+        if meaning.term
+        else meaning.advice
+    )

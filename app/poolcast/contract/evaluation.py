@@ -1,6 +1,6 @@
 """The report of an evaluation. Lower is better in every score."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Struct
 
@@ -127,7 +127,8 @@ class Forecaster(Struct):
     name: Annotated[str, about("The member's, the method's or the recipe's.")]
     kind: Annotated[Literal["member", "method", "recipe", "baseline"], about("What it is.")]
     n: Annotated[int, about("Forecasts scored.")]
-    rank: Annotated[int | None, about("By the deciding metric against the baseline.")] = None
+    rank: Annotated[int | None, about("By the deciding metric, against each rival.")] = None
+    score: Annotated[Score, about("The deciding metric; for a replay's, the mean by order.")] = None
     mwql: Annotated[Score, about("2·Σ(mean pinball over levels) / Σ|actual|.")] = None
     wis: Annotated[Score, about("Twice the mean pinball loss: the quantile form of CRPS.")] = None
     mae: Annotated[Score, about("Mean absolute error of the median.")] = None
@@ -138,7 +139,7 @@ class Forecaster(Struct):
     pinball: Annotated[dict[str, float], about("Mean pinball loss by level.")] = {}
     why_null: Annotated[dict[str, str], about("The reason for each score that is null.")] = {}
     relative: Annotated[Relative | None, about("Against the baseline.")] = None
-    from_best: Annotated[Difference | None, about("Against the best forecaster.")] = None
+    from_best: Annotated[Difference | None, about("Against the one to use.")] = None
     calibration: Annotated[Slice | None, about("Over all its forecasts.")] = None
     by: Annotated[
         dict[str, dict[str, Slice]], about("By step, key column, fifth of size and disagreement.")
@@ -156,8 +157,23 @@ class Verdict(Struct):
     chosen: Annotated[str | None, about("The best on the earlier half of the origins.")]
     clear: Annotated[bool, about("Whether the winner leads every rival by more than noise.")]
     at_odds: Annotated[dict[str, str], about("Metrics by which another forecaster is best.")]
-    text: Annotated[str, about("The verdict in words.")]
+    text: Annotated[str, about("The advice and the verdict, in words.")]
     gate_passed: Annotated[bool | None, about("Whether the gate, if one is named, won.")]
+
+
+class Advice(Struct):
+    """What to do. Unlike the verdict's winner, there is one even in a tie."""
+
+    use: Annotated[str, about("The winner, or else the best over all the origins.")]
+    as_good: Annotated[Names, about("Those whose gap to it may be chance, best first.")]
+    avoid: Annotated[Names, about("Those that are clearly and over 5% worse, worst first.")]
+    headline: Annotated[str, about("All that in words.")]
+    p90_trusted: Annotated[bool | None, about("Null if there are too few actuals to tell.")]
+    p90: Annotated[str, about("The judgement of its p90, with the count.")]
+    sureness: Annotated[str, about("How sure the choice is.")]
+    saving: Annotated[str, about("Its orders against the planner's formula's.")]
+    options: Annotated[dict[str, Any], about("Those that make combine or order use it.")]
+    command: Annotated[str, about("The same on the command line.")]
 
 
 class Evaluation(Struct):
@@ -173,4 +189,5 @@ class Evaluation(Struct):
     warnings: Annotated[Names, about("Groups whose coverage is clearly off, the worst first.")]
     notes: Annotated[Names, about("What was skipped or assumed.")]
     formula: Annotated[PlannersFormula | None, about("Null if orders were not replayed.")] = None
+    advice: Annotated[Advice | None, about("Null if nobody has the deciding metric.")] = None
     replay: Annotated[list[ReplayedOrder], about("Empty without replay_rows.")] = []

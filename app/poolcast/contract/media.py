@@ -12,6 +12,7 @@ SVG = "image/svg+xml"
 PNG = "image/png"
 FORM = "multipart/form-data"
 
+FILES_HEADER = "x-poolcast-files"
 SUMMARY_HEADER = "x-poolcast-summary"
 
 

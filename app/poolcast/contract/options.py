@@ -15,7 +15,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from poolcast.contract.codes import Code
-from poolcast.contract.errors import MAX_FAULTS, Fault, PoolcastError, quote, suggest
+from poolcast.contract.errors import MAX_FAULTS, Fault, PoolcastError, quote, suggest_option
 from poolcast.contract.levels import canonical, distinct
 from poolcast.contract.wording import Option, Text, Words
 
@@ -52,7 +52,9 @@ def at_odds(found: Text, fix: Text) -> PoolcastError:
 
 
 def unknown(name: str, known: Iterable[str]) -> Fault:
-    return Fault(Code.UNKNOWN_FIELD, quote(name), "no such option", suggest(name, known))
+    return Fault(
+        Code.UNKNOWN_FIELD, quote(name), "no such option", suggest_option(name, list(known))
+    )
 
 
 def description_of(field: FieldInfo) -> str:
@@ -104,11 +106,15 @@ class Options(BaseModel):
         if error.error_count() > _MOST_ERRORS:  # pydantic can only word them all
             found, fix = f"{error.error_count():,} values are wrong", "Check the long lists"
             return PoolcastError.of(Code.INVALID_OPTION, "options", found, fix)
-        return PoolcastError(map(cls._fault, error.errors()[:MAX_FAULTS]))
+        # Of the types that an option may have, the one that fitted furthest tells what is wrong.
+        faults = error.errors()
+        telling = [each for each in faults if not any(map(_names_a_type, each["loc"][-1:]))]
+        return PoolcastError(map(cls._fault, (telling or faults)[:MAX_FAULTS]))
 
     @classmethod
     def _fault(cls, error: ErrorDetails) -> Fault:
         option, *inside = error["loc"] or ("options",)
+        inside = [at for at in inside if not _names_a_type(at)]
         path = "".join(f"[{at if isinstance(at, int) else quote(at)}]" for at in inside)
         if option not in cls.model_fields and error["loc"]:
             return unknown(str(option), cls.model_fields)
@@ -130,6 +136,13 @@ class Options(BaseModel):
     def given(self) -> dict[str, Any]:
         """The options that the caller set, as opposed to defaults."""
         return {name: getattr(self, name) for name in self.model_fields_set}
+
+
+def _names_a_type(place: str | int) -> bool:
+    """As pydantic does in the path to a fault inside a union."""
+    return isinstance(place, str) and place.startswith(
+        ("list[", "dict[", "constrained-", "function-")
+    )
 
 
 def plain(name: str, value: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 import msgspec
 from msgspec import Struct
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from poolcast.contract.levels import SMALLEST_LEVEL, canonical
 from poolcast.contract.messages import (
@@ -210,6 +210,13 @@ class Scenarios(Options):
         | None
     ) = None
     """Demands over the cover to try the order against, as a list or by name."""
+
+    @field_validator("scenarios", mode="before")
+    @classmethod
+    def _several(cls, given: Any) -> Any:
+        if not isinstance(given, list | dict):
+            raise ValueError('give a list of demands, as [90, 145], or name them, as {"low": 90}')
+        return given
 
     def named(self) -> dict[str, float]:
         if isinstance(self.scenarios, dict):

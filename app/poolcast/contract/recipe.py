@@ -182,9 +182,10 @@ class Recipe(Options):
         try:
             stored = json.loads(text)
         except (ValueError, RecursionError):
-            raise PoolcastError.of(
-                Code.INVALID_RECIPE, quote(name), "not JSON", "Give what fit wrote"
-            ) from None
+            is_table = re.match(rb"PAR1|ARROW1|PK|[^{\n]*[,;\t]", text[:1000])
+            found = "it seems to be a table, and is not JSON" if is_table else "it is not JSON"
+            where, fix = f"recipe {quote(name)}", "Give here the recipe that fit wrote"
+            raise PoolcastError.of(Code.INVALID_RECIPE, where, found, fix) from None
         return cls.of(stored).model_copy(update={"name": name})
 
     @classmethod

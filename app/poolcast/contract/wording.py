@@ -47,3 +47,8 @@ def spell(text: object, spelling: Spelling = as_field) -> str:
     if isinstance(text, Words):
         return text.template.format(*(spell(part, spelling) for part in text.parts))
     return str(text)
+
+
+def listed(names: list[str], most: int = 3) -> str:
+    """Names in a sentence."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

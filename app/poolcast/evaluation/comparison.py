@@ -15,6 +15,7 @@ _RESAMPLES = 1000
 _MOST_CLUSTERS = 2000  # more are merged, whole, which leaves the interval as it is
 _FEWEST_CLUSTERS = 3
 _FEW_SERIES = 10
+_AT_ONCE = 20_000
 _SAME = 1e-9
 _SERIES_RATIOS = (
     1e-2,
@@ -43,33 +44,40 @@ class Losses:
         made = {name: np.count_nonzero(~np.isnan(loss)) for name, loss in self.of.items() if name}
         return [name for name, n in made.items() if n and 2 * n >= max(made.values())]
 
-    def ranking(self, within: Flags | bool = True) -> list[str]:
-        """Best first, by loss over the baseline's on their overlap."""
-        reference = self._reference()
-        standing = {}
-        for name in filter(None, self.of):
-            both = self.overlap(name, reference, within)
-            if both.any():
-                own, theirs = self.of[name].sum(where=both), reference.sum(where=both)
-                by_ratio = (
-                    not self.signed and reference.sum(where=~np.isnan(reference) & within) > 0
-                )
-                standing[name] = (
-                    own / max(theirs, 1e-200) if by_ratio else (own - theirs) / both.sum()
-                )
-        return sorted(standing, key=lambda name: float(f"{standing[name]:.11e}"))
+    def ranking(self, within: Flags | bool = True) -> dict[str, int]:
+        """Ranks, best first, by the mean log of each one's loss over each rival's on the units that
+        both have. Equals share a rank, and those that do not contend come last."""
+        names = [name for name in self.of if name]
+        sums, counts = np.zeros((2, len(names), len(names)))
+        chosen = np.broadcast_to(within, len(self.series))
+        for start in range(0, len(self.series) if names else 0, _AT_ONCE):
+            part = slice(start, start + _AT_ONCE)
+            losses = np.array([self.of[name][part] for name in names])
+            made = ~np.isnan(losses) & chosen[part]
+            rivals = made.T.astype(np.float64)
+            sums += np.where(made, losses, 0) @ rivals
+            counts += rivals.T @ rivals
+        if self.signed:
+            gaps = (sums - sums.T) / counts.clip(1)
+        else:
+            logs = np.log(sums + (_SAME * sums.max(initial=0) or 1))
+            gaps = logs - logs.T
+        met = (counts > 0).sum(axis=1)
+        standing, contenders = (gaps.sum(axis=1) / met.clip(1)).round(10), self.contenders()
+        places = {
+            name: (name not in contenders, standing[i]) for i, name in enumerate(names) if met[i]
+        }
+        in_order = sorted(places.values())
+        return {
+            name: in_order.index(places[name]) + 1
+            for name in sorted(places, key=places.__getitem__)
+        }
 
-    def _reference(self) -> Floats:
-        """The baseline's loss or, if it lacks most of the units, the forecasters' mean."""
-        total, count = np.zeros(len(self.series)), np.zeros(len(self.series))
-        for loss in self.of.values():
-            made = ~np.isnan(loss)
-            total += np.where(made, loss, 0)
-            count += made
-        baseline = self.of.get(BASELINE)
-        if baseline is not None and 2 * np.count_nonzero(baseline >= 0) > np.count_nonzero(count):
-            return baseline
-        return total / np.where(count, count, np.nan)
+    def value(self, name: str) -> float | None:
+        """The metric itself, on all that this forecaster made."""
+        made = ~np.isnan(self.of[name])
+        size = made.sum() if self.size is None else self.size[made].sum()
+        return ratio(self.of[name][made].sum(), size)
 
     def best(self, within: Flags | bool = True) -> str | None:
         contenders = self.contenders()

@@ -15,6 +15,7 @@ from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option, Words
 from poolcast.data.clock import Clock
 from poolcast.data.past import Policies
+from poolcast.evaluation.advice import advise
 from poolcast.evaluation.comparison import BASELINE
 from poolcast.evaluation.coverage import NOMINAL
 from poolcast.evaluation.forecasters import Entrant, Field
@@ -81,18 +82,25 @@ def evaluate_history(
             Code.TOO_FEW_STEPS, Option("decide_by"), "no order can be replayed", fix
         )
     deciding = metrics[scoring.decide_by]
-    clusters, best = deciding.clusters(scoring.resample), deciding.best()
-    for rank, name in enumerate(deciding.ranking(), start=1):
-        results[name].rank = rank
-        results[name].from_best = deciding.difference(name, best, clusters) if best else None
+    clusters = deciding.clusters(scoring.resample)
     # Unless asked for, these only repeat nmae, and are not worth hearing again in the verdict.
     repeats = {"mae"} | (set() if scoring.stitch or scoring.block > 1 else {"consumed_nmae"})
     compared = {
         name: each for name, each in metrics.items() if name not in repeats - {scoring.decide_by}
     }
+    verdict, best = decide(compared, scoring.decide_by, clusters, scoring.gate)
+    for name, rank in deciding.ranking().items():
+        results[name].rank, results[name].score = rank, deciding.value(name)
+        results[name].from_best = deciding.difference(name, best, clusters) if best else None
     ranked = sorted(results.values(), key=lambda each: each.rank or len(names) + 1)
+    advice = None
+    if best:
+        given = {name: own for name, own in options.combining().items() if name != "levels"}
+        advice = advise(results[best], ranked, deciding.contenders(), verdict.text, given)
+        verdict.text = " ".join([advice.headline, advice.p90, advice.saving, advice.sureness])
     report = Evaluation(
-        verdict=decide(compared, scoring.decide_by, clusters, scoring.gate),
+        verdict=verdict,
+        advice=advice,
         forecasters=ranked,
         baseline=baseline,
         counts=_counts(history, actual),
@@ -102,7 +110,7 @@ def evaluate_history(
         formula=replayed.formula if replayed else None,
         replay=replayed.rows if replayed else [],
     )
-    return Evaluated(report, history, sheet.anchors)
+    return Evaluated(report, history, sheet.anchors, tally.files)
 
 
 def _choose_forecasts(history: History, options: Resolved) -> tuple[History, Floats]:
@@ -161,7 +169,7 @@ def _counts(history: History, actual: Floats) -> dict[str, int]:
 
 
 def _warnings(leader: Forecaster) -> list[str]:
-    """The leader's groups that are off. Every forecaster's are marked in its own entry."""
+    """Where the leader is off: overall, and then in its worst groups."""
     parts = {"all": leader.calibration} if leader.calibration else {}
     parts |= {f"{by} {name}": part for by, each in leader.by.items() for name, part in each.items()}
     misses = {}
@@ -169,5 +177,8 @@ def _warnings(leader: Forecaster) -> list[str]:
         for what in part.off:
             rate = part.interval.rate if what == "p10-p90" else 1 - part.above / part.n
             held = f"{what} holds {rate:.0%} of {part.n:,} actuals in {where}"
-            misses[f"{leader.name}: {held}, not {NOMINAL[what]:.0%}"] = abs(rate - NOMINAL[what])
+            misses[f"{leader.name}: {held}, not {NOMINAL[what]:.0%}"] = (
+                where == "all",
+                abs(rate - NOMINAL[what]),
+            )
     return sorted(misses, key=misses.__getitem__, reverse=True)[:_MOST_WARNINGS]

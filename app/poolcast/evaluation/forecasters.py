@@ -26,7 +26,7 @@ from poolcast.evaluation.scores import pinball, ratio
 from poolcast.numerics.blocks import lanes_for, map_blocks
 from poolcast.numerics.kernel import Floats
 
-_BESIDE_A_RECIPE = ("crossing", "on_invalid", "min_members", "expected_members")
+BESIDE_A_RECIPE = ("crossing", "on_invalid", "min_members", "expected_members")
 
 
 class Entrant(NamedTuple):
@@ -92,7 +92,7 @@ class Field:
                 Words("Choose its levels with {}", Option("levels")),
             )
             raise PoolcastError.of(Code.RECIPE_CONFLICT, Option("recipe"), found, fix)
-        own = {name: self._given.get(name) for name in _BESIDE_A_RECIPE} | others
+        own = {name: self._given.get(name) for name in BESIDE_A_RECIPE} | others
         return Plan(
             resolve(accepted, own | {"recipe": self.recipe, "levels": self._history.levels})
         )

@@ -56,6 +56,11 @@ class History:
         row = order[places.searchsorted(wanted, sorter=order).clip(max=len(order) - 1)]
         found = places[row] == wanted
         sold = np.where(found, actuals.value[row], np.nan)
+        if period.min() > their_period.max():
+            start, end = map(calendar.clock.text, (moment.min(), _placed(actuals.index)[2].max()))
+            ahead = f"they are of the future: from {start}, and the actuals end on {end}"
+            fix = "Give here past forecasts, whose actuals are known"
+            raise PoolcastError.of(Code.NO_ACTUALS, "forecasts", ahead, fix)
         if np.isnan(sold).all():
             example = f"{quote(series.names[series.of_row[0]])} on {calendar.clock.text(moment[0])}"
             fix = "Write the series and the dates as the forecasts do"

@@ -12,3 +12,5 @@ class Evaluated(NamedTuple):
     history: History
     anchors: dict[str, Floats]
     """Each forecaster's ``(3, forecast)`` p10, p50 and p90."""
+    files: dict[str, list[str]]
+    """By field, those that were uploaded."""

@@ -6,11 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from poolcast.contract.evaluation import Verdict
+from poolcast.contract.wording import listed
 from poolcast.evaluation.comparison import Losses
 from poolcast.numerics.kernel import Ints
 
 
-def decide(metrics: Mapping[str, Losses], metric: str, clusters: Ints, gate: str | None) -> Verdict:
+def decide(
+    metrics: Mapping[str, Losses], metric: str, clusters: Ints, gate: str | None
+) -> tuple[Verdict, str | None]:
+    """The verdict, whose text says how sure it is, and the forecaster to use even in a tie."""
     losses = _without_twin(metrics[metric], gate)
     chosen, confirmed, text = _choose(losses, metric)
     clear = False
@@ -20,9 +24,7 @@ def decide(metrics: Mapping[str, Losses], metric: str, clusters: Ints, gate: str
             name for name, gap in gaps.items() if name != chosen and gap and not (gap.low or 0) > 0
         ]
         clear = not close
-        text += (
-            f" Its lead over {_some(close)} is within noise." if close else " Its lead is clear."
-        )
+        text += f", though its lead over {listed(close)} may be chance." if close else ", clearly."
     leader = chosen if confirmed else losses.best()
     at_odds = {
         name: best
@@ -33,10 +35,11 @@ def decide(metrics: Mapping[str, Losses], metric: str, clusters: Ints, gate: str
         and other.beats(best, leader)
     }
     if at_odds:
-        others = "; ".join(f"by {name} it is {best}" for name, best in at_odds.items())
-        text += f" Other metrics rank differently: by {metric} the best is {leader}, but {others}."
+        others = "; ".join(f"by {name}, {best}" for name, best in at_odds.items())
+        text += f" Other measures prefer another: {others}."
     winner = chosen if confirmed else None
-    return Verdict(metric, winner, chosen, clear, at_odds, text, winner == gate if gate else None)
+    passed = winner == gate if gate else None
+    return Verdict(metric, winner, chosen, clear, at_odds, text, passed), leader
 
 
 def _without_twin(losses: Losses, gate: str | None) -> Losses:
@@ -56,37 +59,23 @@ def _choose(losses: Losses, metric: str) -> tuple[str | None, bool, str]:
     """The best on the earlier origins, whether the later ones agree, and that in words."""
     contenders = losses.contenders()
     if not contenders:
-        return None, False, f"No winner: {metric} is null for every forecaster."
+        return None, False, f"Nothing can be recommended: {metric} is null for every forecaster."
     made = np.any([~np.isnan(losses.of[name]) for name in contenders], axis=0)
     origins = np.unique(losses.origin[made])
     later = losses.origin >= origins[len(origins) // 2]
     chosen = losses.best(~later if len(origins) > 1 else True)
     if chosen is None:
-        return (
-            None,
-            False,
-            f"No winner by {metric}: nothing can be compared on the earlier origins.",
-        )
+        return None, False, "The choice is unsure: the earlier origins have nothing to compare."
     outcomes = {name: losses.beats(chosen, name, later) for name in contenders if name != chosen}
     unbeaten = [name for name, beaten in outcomes.items() if beaten is False]
     if better := [name for name in unbeaten if losses.beats(name, chosen, later)]:
-        why = (
-            f"{chosen} was best on the earlier origins, but {_some(better)} did better on the later"
-        )
+        why = f"{chosen} led on the earlier origins, but {listed(better)} did better on the later"
     elif unbeaten:
-        why = f"{chosen} ties with {_some(unbeaten)} on the forecasts that both made"
+        why = f"{chosen} ties with {listed(unbeaten)} on the forecasts that both made"
     elif len(origins) == 1:
         why = f"{chosen} is best, but there is no later origin to confirm it on"
     elif not any(outcomes.values()):
         why = f"{chosen} was best on the earlier origins, but has no rival on the later"
     else:
-        return (
-            chosen,
-            True,
-            f"{chosen} wins by {metric}: best on the earlier origins and on the later.",
-        )
-    return chosen, False, f"No winner by {metric}: {why}."
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+        return chosen, True, f"It wins by {metric}, on the earlier origins and on the later"
+    return chosen, False, f"It has the best {metric} overall, but is no sure winner: {why}."

@@ -92,5 +92,8 @@ def _uncovered(policy: Policy, steps: int) -> PoolcastError | None:
         return PoolcastError.of(Code.COVER_REQUIRED, "steps", found, fix)
     if steps < policy.cover:
         found = f"{steps} where the lead time and the review period need {policy.cover}"
-        return PoolcastError.of(Code.TOO_FEW_STEPS, "steps", found, "Forecast further ahead")
+        ahead = "Forecast further ahead"
+        if steps == 1:
+            ahead += ". In JSON, give each member 'steps', a list of quantiles for each period"
+        return PoolcastError.of(Code.TOO_FEW_STEPS, "steps", found, ahead)
     return None

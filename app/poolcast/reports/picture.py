@@ -5,11 +5,15 @@ import numpy as np
 from poolcast.combining.disagreement import CONSENSUS, P50
 from poolcast.combining.result import Combined
 from poolcast.contract.errors import PoolcastError
+from poolcast.data import status
 from poolcast.io.json.answers import combinations
 from poolcast.numerics.kernel import Ints
 from poolcast.ordering.result import Ordered
-from poolcast.reports.forecast import Fan, Spread, draw
+from poolcast.reports.forecast import Fan, Ordering, Spread, draw
+from poolcast.reports.labels import shown
 from poolcast.reports.style import Format, number
+
+_LONGEST_NAME = 36
 
 
 def combined_picture(
@@ -30,7 +34,11 @@ def order_picture(ordered: Ordered, name: object, form: Format) -> bytes:
     stock, words = orders.stock.item(), f"order {number(orders.working.order.quantity.item())}"
     if orders.terms.position.item():
         words += f", for a stock of {number(stock)}"
-    spread = _spread(orders.demand, orders.cover)._replace(stock=(words, stock))
+    target, level = orders.working.order.target.item(), orders.figures()["service_level"].item()
+    order = Ordering(
+        (f"target {number(target)}, for {100 * level:.4g}% service", target), (words, stock)
+    )
+    spread = _spread(orders.demand, orders.cover)._replace(order=order)
     title = _title(name, orders.demand)
     if np.any(list(orders.reasons().values())):
         title += " · needs review"
@@ -39,7 +47,7 @@ def order_picture(ordered: Ordered, name: object, form: Format) -> bytes:
 
 def _title(name: object, combined: Combined) -> str:
     method = combined.report.plan.method
-    return method if name is None else f"{name} · {method}"
+    return method if name is None else f"{shown(name, _LONGEST_NAME)} · {method}"
 
 
 def _spread(combined: Combined, steps: int) -> Spread:
@@ -78,4 +86,18 @@ def _fan(steps: Combined, order: Ints | None = None) -> Fan:
         quantiles=dict(by_level[level] for level in sorted(by_level)),
         median=median,
         flagged=(steps.verdict.kind[order] != CONSENSUS).tolist(),
+        remarks=_remarks(steps),
     )
+
+
+def _remarks(steps: Combined) -> dict[str, str]:
+    report, remarks = steps.report, {}
+    repaired, left_out = report.changed(status.REPAIRED), report.status >= status.DEGRADED
+    for i, name in enumerate(report.names):
+        if left_out[i].all():
+            remarks[name] = f"left out: {status.CODES[report.status[i].max()]}"
+        elif left_out[i].any():
+            remarks[name] = f"left out at {left_out[i].sum()} of the steps"
+        elif repaired[i].any():
+            remarks[name] = "repaired"
+    return remarks

@@ -2,6 +2,7 @@
 
 import io
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
@@ -9,7 +10,7 @@ from typing import Any, Literal
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-from poolcast.contract.errors import printable
+from poolcast.reports.labels import font_families
 
 Format = Literal["svg", "png"]
 
@@ -30,13 +31,15 @@ _STYLE: Any = {
     "legend.frameon": False,
     "figure.constrained_layout.use": True,
 }
+# An SVG is drawn with its viewer's fonts, and a PNG's text is made drawable first.
+warnings.filterwarnings("ignore", "Glyph .* missing from", module="poolcast.reports.style")
 _LOCK = threading.RLock()  # Matplotlib's settings are global
 
 
 @contextmanager
 def figure(width: float, height: float) -> Iterator[Figure]:
     """Draw and render within this context."""
-    with _LOCK, mpl.rc_context(_STYLE):
+    with _LOCK, mpl.rc_context(_STYLE | {"font.family": [*font_families(), "sans-serif"]}):
         yield Figure(figsize=(width, height))
 
 
@@ -49,12 +52,6 @@ def render(drawn: Figure, form: Format) -> bytes:
 
 def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
-
-
-def shown(name: object, limit: int = 28) -> str:
-    """A caller's text, short enough for a label and with nothing that XML forbids."""
-    text = printable(name)
-    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def number(value: float) -> str:

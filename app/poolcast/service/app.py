@@ -22,7 +22,7 @@ from poolcast.service import problems
 from poolcast.service.logs import describe, log
 from poolcast.service.metrics import Metrics
 from poolcast.service.observer import Observer
-from poolcast.service.routes import combine, history, order, status
+from poolcast.service.routes import combine, history, order, pages, status
 from poolcast.service.schema import contract_of
 from poolcast.service.settings import Settings
 from poolcast.service.warmup import warm_up
@@ -32,8 +32,10 @@ _ABOUT = """\
 Combine the quantile forecasts of several models, and learn whether they agree or split into camps.
 
 Open a route, choose an example, press **Try it out** and then **Execute**. Errors are
-`application/problem+json` with a stable `code`."""
-_SWAGGER = {"defaultModelsExpandDepth": 0, "displayRequestDuration": True, "validatorUrl": None}
+`application/problem+json` with a stable `code`.
+
+To send files, the plain [upload page](upload) is safer: after **Cancel**, or removing a file's row,
+this page may send other files than it shows. Every answer names those that were read."""
 
 
 def create_app() -> FastAPI:
@@ -51,10 +53,11 @@ def create_app() -> FastAPI:
         title="poolcast",
         version=__version__,
         description=_ABOUT,
+        docs_url=None,
         redoc_url=None,
+        static_url=pages.STATIC,
         lifespan=lifespan,
         redirect_slashes=False,
-        swagger_ui_parameters=_SWAGGER,
         generate_unique_id_function=lambda route: route.name,
         separate_input_output_schemas=False,
         # It would record what callers sent, which our own logs and metrics never do.
@@ -67,7 +70,7 @@ def create_app() -> FastAPI:
     )
     # Matching through an included router would add a tenth to the hot route's time.
     app.router.routes[:0] = combine.hot_router.routes
-    for module in (combine, order, history, status):
+    for module in (combine, order, history, status, pages):
         app.include_router(module.router)
     app.openapi = cache(partial(contract_of, app))  # type: ignore[method-assign]
 

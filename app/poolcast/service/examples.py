@@ -104,7 +104,7 @@ ORDER = {
         },
     ),
     "lost_sales": Example(
-        "Lost sales, and a delivery on its way",
+        "Lead time, review period, stock, packs and arrivals, with lost sales",
         {
             "members": _THREE_DAYS,
             "unmet": "lost",

@@ -19,6 +19,19 @@ from poolcast.contract.resolving import Accepted
 from poolcast.contract.text import shape_of
 
 _AS_TEXT = {"array": " Separate them by commas.", "object": " Write A=2,B=1."}
+# Forms list these first.
+_COMMON = (
+    "lead_time",
+    "review_period",
+    "service_level",
+    "unmet",
+    "season_length",
+    "method",
+    "crossing",
+    "lower_bound",
+    "output_levels",
+    "weights",
+)
 
 
 class Described(BaseModel):
@@ -57,8 +70,9 @@ def answer_model(name: str, about: str, **fields: Any) -> Any:
 def in_query(accepted: Accepted) -> Any:
     """A dependency: the query's options as text, to be parsed as flags are."""
     fields: dict[str, Any] = {}
-    for name, field in accepted.fields.items():
-        shape = shape_of(field)
+    common = [name for name in _COMMON if name in accepted.fields]
+    for name in dict.fromkeys([*common, *accepted.fields]):
+        shape = shape_of(accepted.fields[name])
         about = shape["description"] + _AS_TEXT.get(shape["type"], "")
         schema: dict[str, Any] = {key: shape[key] for key in ("type", "enum") if key in shape}
         shown = WithJsonSchema({"type": "string"} if shape["type"] in _AS_TEXT else schema)

@@ -8,7 +8,7 @@ from python_multipart.multipart import parse_options_header
 
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
-from poolcast.contract.media import EXCEL, JSON, bare
+from poolcast.contract.media import EXCEL, FORM, JSON, bare
 
 _TEXT_TO_PYTHON_ALONE = ("idna", "punycode", "raw-unicode-escape", "unicode-escape")
 
@@ -28,7 +28,8 @@ def negotiate(
     sent = bare(content_type)
     if sent not in takes:
         found = f"got {quote(sent)}" if sent else "there is none"
-        fix = f"Send {' or '.join(takes)}; with curl, add -H 'Content-Type: {takes[0]}'"
+        usual = next(each for each in takes if each != FORM)
+        fix = f"Send {' or '.join(takes)}; with curl, add -H 'Content-Type: {usual}'"
         raise PoolcastError.of(Code.UNSUPPORTED_MEDIA_TYPE, "Content-Type header", found, fix)
     ranges = (accept or "*/*").split(",")
     offers = sorted(gives, key=lambda offer: offer != sent or offer == EXCEL)

@@ -21,7 +21,7 @@ TABLE_FORMATS: dict[str, Format] = {
     media.ARROW_STREAM: "arrows",
     media.EXCEL: "xlsx",
 }
-_LONGEST_HEADER = 3_000  # nginx allows 4 KB for all of a response's headers
+_LONGEST_HEADER, _LONGEST_FILES = 2_600, 600  # nginx allows 4 KB for all of a response's headers
 _PIECE = 2**18
 
 
@@ -44,16 +44,33 @@ async def _pieces(parts: Sequence[bytes]) -> AsyncIterator[bytes]:
             yield part[start : start + _PIECE]
 
 
-def table_reply(frame: pl.DataFrame, media_type: str, tally: Tally) -> Response:
+def table_reply(frame: pl.DataFrame, name: str, media_type: str, tally: Tally) -> Response:
     sink = io.BytesIO()
     write_table(frame, TABLE_FORMATS[media_type], sink, tally)
-    return summed_reply(sink.getvalue(), media_type, tally)
+    return summed_reply(sink.getvalue(), name, media_type, tally)
 
 
-def summed_reply(content: bytes, media_type: str, tally: Tally) -> Response:
-    response = reply([content], media_type)
+def summed_reply(content: bytes, name: str, media_type: str, tally: Tally) -> Response:
+    response = file_reply(content, None if media_type == media.JSON else name, media_type, tally)
     response.headers[media.SUMMARY_HEADER] = _summary_header(tally)
     return response
+
+
+def file_reply(content: bytes, name: str | None, media_type: str, tally: Tally) -> Response:
+    """With a name it is an attachment, which browsers and Swagger UI save as it is."""
+    response = reply([content], media_type)
+    if name:
+        extension = TABLE_FORMATS.get(media_type, "html")
+        response.headers["content-disposition"] = f'attachment; filename="{name}.{extension}"'
+    response.headers[media.FILES_HEADER] = _files_header(tally.files)
+    return response
+
+
+def _files_header(files: dict[str, list[str]]) -> str:
+    header = json.dumps(files)
+    if len(header) <= _LONGEST_FILES:
+        return header
+    return json.dumps({field: [f"{len(names)} files"] for field, names in files.items()})
 
 
 def _summary_header(tally: Tally) -> str:

@@ -18,6 +18,12 @@ Schema = dict[str, Any]
 
 TEXT = {"type": "string"}
 FILE = {"type": "string", "format": "binary"}
+FILES_READ = {
+    "X-Poolcast-Files": {
+        "description": "By field, the files that were read, as JSON.",
+        "schema": TEXT,
+    }
+}
 KEY_IS_OPTIONAL: Schema = {"security": [{}]}
 
 _ERRORS = {

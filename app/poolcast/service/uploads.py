@@ -1,5 +1,6 @@
 """Tables in requests: the body itself, or the files of a form."""
 
+import re
 from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Annotated, Any
@@ -18,8 +19,9 @@ from poolcast.contract.resolving import Accepted, Resolved, resolve
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.text import from_text
 from poolcast.contract.wording import Option
-from poolcast.io.files.table import Source
+from poolcast.io.files.table import Reader, Source
 from poolcast.io.files.unpacking import OPTION_BYTES, check_unpacked
+from poolcast.io.tables.mix_ups import read_as
 from poolcast.service.bodies import as_utf8
 from poolcast.service.calls import Call
 from poolcast.service.models import Described
@@ -27,6 +29,8 @@ from poolcast.service.negotiation import charset_of
 
 _MOST_FILES = 2_000
 _LEFT_EMPTY = (b"", b"string")  # what a browser, and Swagger UI, send where no file was chosen
+# What Swagger UI sends as a whole body, with no file or after a change of its type.
+_PLACEHOLDER = re.compile(rb'string$|\{\s*"forecasts":\s*\[\s*"string"')
 
 OptionalFile = UploadFile | SkipJsonSchema[None]
 ActualsFile = Annotated[
@@ -34,6 +38,9 @@ ActualsFile = Annotated[
     Field(
         description="series, date, actual, and optionally stockout. Default: the forecasts' own y."
     ),
+]
+RecipeFile = Annotated[
+    OptionalFile, Field(description="A recipe's file, in place of a name in the query.")
 ]
 TermsFile = Annotated[
     OptionalFile, Field(description="A row for each series with its own order terms.")
@@ -45,12 +52,10 @@ class Form(Described):
 
 
 class CombineForm(Form):
-    recipe: OptionalFile = Field(
-        None, description="A recipe's file, in place of a name in the query."
-    )
+    recipe: RecipeFile = None
 
 
-class OrderForm(CombineForm):
+class OrderForm(Form):
     items: OptionalFile = Field(
         None, description="A row for each series: on_hand, lead_time and so on."
     )
@@ -60,11 +65,13 @@ class OrderForm(CombineForm):
     actuals: OptionalFile = Field(
         None, description="Recent sales, to guide the review: series, date, actual and stockout."
     )
+    recipe: RecipeFile = None
 
 
-class EvaluateForm(CombineForm):
+class EvaluateForm(Form):
     actuals: ActualsFile = None
     items: TermsFile = None
+    recipe: RecipeFile = None
 
 
 class FitForm(Form):
@@ -83,7 +90,10 @@ class Upload:
     async def receive(cls, call: Call, form: type[Form]) -> "Upload":
         """A body that is no form is the forecasts."""
         if call.formats.sent != media.FORM:
-            return cls({"forecasts": [Source("forecasts", await call.body())]})
+            body = await call.body()
+            return cls(
+                {} if _PLACEHOLDER.match(body) else {"forecasts": [Source("forecasts", body)]}
+            )
         files: dict[str, list[Source]] = {name: [] for name in form.model_fields}
         for field, file in await _FormParser(call).files():
             if field not in files:
@@ -98,13 +108,21 @@ class Upload:
                 files[field].append(Source(name, as_utf8(content, charset, quote(name))))
         return cls(files)
 
+    def names(self) -> dict[str, list[str]]:
+        """By field, of the files that have one."""
+        named = {
+            field: [each.name for each in files if each.name != field]
+            for field, files in self._files.items()
+        }
+        return {field: names for field, names in named.items() if names}
+
     def optional(self, name: str) -> Source | None:
         return self.required(name) if self._files.get(name) else None
 
     def required(self, name: str) -> Source:
         if len(files := self._files.get(name, [])) != 1:
-            found = f"{len(files)} files" if files else "no file was chosen"
-            fix = f"Send one, as with curl -F {name}=@FILE"
+            found = f"{len(files)} files" if files else f"no file was chosen for {name}"
+            fix = f"Choose one or send it, as with curl -F {name}=@FILE"
             raise PoolcastError.of(Code.INVALID_REQUEST, name, found, fix)
         return files[0]
 
@@ -113,7 +131,8 @@ class Upload:
         if file := self.optional("recipe"):
             assert isinstance(file.content, bytes)
             check_unpacked(file.content, runtime, Option("recipe"), OPTION_BYTES)
-            recipe = Recipe.from_json(file.content, PurePath(file.name).stem or "recipe")
+            with read_as("recipe", file, Reader(runtime)):
+                recipe = Recipe.from_json(file.content, PurePath(file.name).stem or "recipe")
             query = {**query, "recipe": recipe}
         return resolve(accepted, from_text(accepted, query), runtime.find_recipe)
 

@@ -28,10 +28,14 @@ _MAGIC = {
     b"ARROW1": "Arrow",
     b"\xff\xff\xff\xff": "Arrow",
     b"PK\x03\x04": "Excel",
-    b"\xd0\xcf\x11\xe0": "old Excel",
+    b"\xd0\xcf\x11\xe0": "an old Excel file",
     b"\x1f\x8b": "gzip",
-    b"\x28\xb5\x2f\xfd": "zstd",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",
     b"{": "JSON",
+    b"\xff\xd8\xff": "a JPEG picture",
+    b"\x89PNG": "a PNG picture",
+    b"GIF8": "a GIF picture",
+    b"%PDF": "a PDF document",
 }
 _SUFFIXES = {".parquet": "Parquet", ".arrow": "Arrow", ".feather": "Arrow", ".xlsx": "Excel"}
 _FRAME_MAGIC = (0xFD2FB528, 0x184D2204)  # zstd, LZ4
@@ -73,9 +77,15 @@ def _read(source: Source, expected: Expected, reader: Reader) -> Table:
     except (Exception, pl.exceptions.PanicException) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
         found, fix = f"cannot be read as {form}: {cause}", "Check the file, or export it again"
+        if form == "Excel" and _is_other_archive(_bytes(content)):
+            found, fix = "it is a zip archive, and no workbook", "Unpack it"
         raise PoolcastError.of(Code.UNREADABLE_TABLE, quote(name), found, fix) from None
     fix = "Give it as CSV (plain or gzip), Parquet, Arrow or .xlsx"
-    raise PoolcastError.of(Code.UNREADABLE_TABLE, quote(name), f"its format is {form}", fix)
+    raise PoolcastError.of(Code.UNREADABLE_TABLE, quote(name), f"it is {form}", fix)
+
+
+def _is_other_archive(data: bytes) -> bool:
+    return data.startswith(b"PK") and b"xl/" not in data
 
 
 def _bytes(content: Path | bytes | bytearray, size: int | None = None) -> bytes:

@@ -136,7 +136,7 @@ def _read_slowly(
             quantiles = from_normals(normal.mean, normal.sd, normal.weights, plan.grid)
             packed.values[at][plan.input_order] = quantiles
         elif row is None and member.steps is not None and None not in member.steps:
-            mark(status.WRONG_LENGTH, f"it has only {len(member.steps)} steps")
+            mark(status.TOO_FEW_STEPS, f"it has only {len(member.steps)} steps")
         elif row is None:
             mark(status.NOT_FINITE, "it has no quantiles, and no error to say that it failed")
         elif len(row) != levels:

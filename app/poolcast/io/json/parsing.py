@@ -11,14 +11,13 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
-from poolcast.contract.codes import Code
 from poolcast.contract.encoding import as_builtin
-from poolcast.contract.errors import PoolcastError, quote, suggest
 from poolcast.contract.recipe import Recipe
 from poolcast.contract.resolving import Accepted, Resolved, resolve
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import Option
 from poolcast.io.files.unpacking import OPTION_BYTES, check_unpacked
+from poolcast.io.json.faults import malformed, misshapen
 
 Body = TypeVar("Body", bound=Struct)
 Decoded = TypeVar("Decoded")
@@ -44,10 +43,9 @@ def decode(decoder: Decoder[Decoded], data: bytes | bytearray | memoryview | Raw
                 raise
             return decoder.decode(_finite(memoryview(data)))
     except msgspec.ValidationError as error:
-        raise _misshapen(str(error), decoder.type) from None
+        raise misshapen(str(error), decoder.type) from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        found = "nested too deeply" if isinstance(error, RecursionError) else str(error)[:200]
-        raise PoolcastError.of(Code.MALFORMED_JSON, "body", found, "Send UTF-8 JSON") from None
+        raise malformed(error, memoryview(data)) from None
 
 
 def from_objects(fields: Mapping[str, Any], message: type[Body]) -> Body:
@@ -55,7 +53,7 @@ def from_objects(fields: Mapping[str, Any], message: type[Body]) -> Body:
     try:
         return msgspec.convert(msgspec.to_builtins(fields, enc_hook=as_builtin), message)
     except msgspec.ValidationError as error:
-        raise _misshapen(str(error), message) from None
+        raise misshapen(str(error), message) from None
 
 
 def top_level_fields(data: bytes) -> set[str]:
@@ -79,21 +77,6 @@ def _finite(data: memoryview) -> bytearray:
             copied = match.end()
     mended += data[copied:]
     return mended
-
-
-def _misshapen(message: str, expected: Any) -> PoolcastError:
-    found, _, path = message.partition(" - at `$")
-    where = path.strip(".`")[:200] or "body"
-    if found.startswith(unknown := "Object contains unknown field `"):
-        name = found.removeprefix(unknown)[:-1]
-        fix = (
-            "Remove it, or correct its spelling"
-            if path
-            else suggest(name, expected.__struct_fields__)
-        )
-        return PoolcastError.of(Code.UNKNOWN_FIELD, where, f"unknown field {quote(name)}", fix)
-    found = found[0].lower() + found[1:200].replace("`", "")
-    return PoolcastError.of(Code.INVALID_REQUEST, where, found, "Follow the schema at /docs")
 
 
 class RequestReader(Generic[Body, Prepared]):

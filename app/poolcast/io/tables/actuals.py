@@ -18,6 +18,7 @@ from poolcast.io.files.table import Expected, Reader, Source, Table
 from poolcast.io.tables import headers
 from poolcast.io.tables.cells import as_text, holds_numbers, numbers
 from poolcast.io.tables.keys import describe, group
+from poolcast.io.tables.mix_ups import read_as
 from poolcast.io.tables.panel import Panel
 from poolcast.io.tables.times import TimeColumns, read_all_times
 from poolcast.numerics.kernel import Flags, Floats, Ints
@@ -44,10 +45,14 @@ STOCKOUT_MARKS = {
 _NEEDS = "a date column and an actual column"
 
 
-def read_actuals(source: Source, options: Resolved, reader: Reader) -> Table:
-    table = read_table(source, Expected(partial(_is_header, options), _NEEDS), reader)
-    _keep_observations(table)
-    return table
+def read_actuals(
+    source: Source, like: str | None, options: Resolved, reader: Reader
+) -> tuple[Table, str, str]:
+    """The table, and its date and value columns. The date's may be named ``like`` this."""
+    with read_as("actuals", source, reader):
+        table = read_table(source, Expected(partial(_is_header, options), _NEEDS), reader)
+        _keep_observations(table)
+        return table, *date_and_value(table, like, options)
 
 
 def own_actuals(panel: Panel, times: TimeColumns, options: Resolved) -> Table:
@@ -73,7 +78,7 @@ def own_actuals(panel: Panel, times: TimeColumns, options: Resolved) -> Table:
             lines.append(rows.table.places().filter(actual.is_not_null()))
             table.note(f"the actuals are its column {quote(column)}")
     if not frames:
-        found = "none were given, and the forecasts have no y or actual beside a date"
+        found = "no file was chosen for actuals, and the forecasts have no y beside a date"
         raise PoolcastError.of(Code.NO_ACTUALS, Option("actuals"), found, "Give their table")
     return Table(keys.name, pl.concat(frames), keys.reader, pl.concat(lines), keys.delimiter)
 

@@ -20,6 +20,8 @@ DATE = (
     "forecast_timestamp",
     "truth_date",
 )
+QUANTITY = ("quantity", "qty", "open_quantity", "open_qty", "units")
+DUE = ("due", "due_date", "eta", "arrival_date", "delivery_date")
 ROLES = (SERIES, ORIGIN, STEP, DATE)
 
 POINT = (

@@ -43,9 +43,9 @@ def read_history(
     keys, columns = panel.keys, time_columns(panel.keys, options.timeline)
     if actuals is None:
         table = own_actuals(panel, columns, options)
+        date_column, value_column = date_and_value(table, columns.date, options)
     else:
-        table = read_actuals(actuals, options, reader)
-    date_column, value_column = date_and_value(table, columns.date, options)
+        table, date_column, value_column = read_actuals(actuals, columns.date, options, reader)
 
     others = [
         name

@@ -15,6 +15,7 @@ from poolcast.data.past import Policies
 from poolcast.io.files.table import Reader, Source, Table
 from poolcast.io.tables.keyed import read_keyed
 from poolcast.io.tables.keys import describe
+from poolcast.io.tables.mix_ups import read_as
 from poolcast.io.tables.terms import read_terms
 from poolcast.io.tables.times import time_columns
 from poolcast.numerics.kernel import Flags
@@ -48,10 +49,11 @@ def read_policies(
     source: Source, keys: pl.DataFrame, options: Resolved, reader: Reader, *, stock: bool = True
 ) -> Matched:
     """A replay keeps its own ``stock``, and takes only the other terms."""
-    keyed = read_keyed(source, keys, "terms such as on_hand", options.timeline, reader)
-    assert keyed
-    table, own, columns, row_key, item_key = keyed
-    policies, others = read_terms(table, columns, options.policy, stock=stock)
+    with read_as("items", source, reader):
+        keyed = read_keyed(source, keys, "terms such as on_hand", options.timeline, reader)
+        assert keyed
+        table, own, columns, row_key, item_key = keyed
+        policies, others = read_terms(table, columns, options.policy, stock=stock)
     by_key: dict[int, Policy | PoolcastError] = {}
     for row, key in enumerate(row_key.tolist()):
         twice = partial(

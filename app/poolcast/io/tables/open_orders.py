@@ -17,15 +17,15 @@ from poolcast.data.calendar import Calendar
 from poolcast.data.clock import Clock
 from poolcast.io.files.table import Source, Table
 from poolcast.io.tables.cells import Faults, numbers
+from poolcast.io.tables.headers import DUE, QUANTITY
 from poolcast.io.tables.index import Items
 from poolcast.io.tables.keyed import read_keyed
 from poolcast.io.tables.keys import describe
+from poolcast.io.tables.mix_ups import read_as
 from poolcast.io.tables.times import read_all_times, read_times, time_columns
 from poolcast.numerics.kernel import Floats
 
-_QUANTITY = ("quantity", "qty", "open_quantity", "open_qty", "units")
 _STEP = ("step",)
-_DUE = ("due", "due_date", "eta", "arrival_date", "delivery_date")
 
 
 def with_open_orders(
@@ -37,11 +37,12 @@ def with_open_orders(
 ) -> list[Policy | PoolcastError]:
     """Each item's policy with its deliveries, or the reason that one of them cannot be used."""
     needs = "quantity, and step or due"
-    keyed = read_keyed(source, items.keys, needs, timeline, forecasts.reader, may_be_empty=True)
-    if keyed is None:
-        return list(policies)
-    table = keyed.table
-    amount, when = _only(table, _QUANTITY, "quantity"), _only(table, _STEP + _DUE, "step or due")
+    with read_as("open_orders", source, forecasts.reader):
+        keyed = read_keyed(source, items.keys, needs, timeline, forecasts.reader, may_be_empty=True)
+        if keyed is None:
+            return list(policies)
+        table = keyed.table
+        amount, when = _only(table, QUANTITY, "quantity"), _only(table, _STEP + DUE, "step or due")
     if others := [
         name for name in table.frame.columns if name not in {*keyed.columns, amount, when}
     ]:

@@ -18,6 +18,7 @@ from poolcast.io.tables.cells import as_text, ids
 from poolcast.io.tables.keys import group, keys_of
 from poolcast.io.tables.layouts import FORECASTS, Rows, read_rows
 from poolcast.io.tables.levels import target_column
+from poolcast.io.tables.mix_ups import read_as
 from poolcast.numerics.kernel import Ints
 
 
@@ -61,7 +62,8 @@ class FileRead(NamedTuple):
 
 def read_file(source: Source, member: str, reader: Reader) -> FileRead:
     try:
-        return FileRead(source.name, member, _read_parts(source, member, reader))
+        with read_as("forecasts", source, reader):
+            return FileRead(source.name, member, _read_parts(source, member, reader))
     except PoolcastError as error:
         if error.code != Code.FAILED:
             raise

@@ -9,7 +9,7 @@ from poolcast.data.clock import Clock
 from poolcast.data.index import Groups, Index
 from poolcast.data.past import Policies
 from poolcast.io.files.table import Reader, Source
-from poolcast.io.tables.actuals import date_and_value, distinct_actuals, read_actuals
+from poolcast.io.tables.actuals import distinct_actuals, read_actuals
 from poolcast.io.tables.keyed import match_rows
 from poolcast.io.tables.keys import describe
 from poolcast.io.tables.origins import Origins
@@ -31,8 +31,7 @@ def with_sales(
     reader: Reader,
 ) -> Record:
     """The table's dates are taken for its periods, and none after an item's origin is looked at."""
-    table = read_actuals(source, options, reader)
-    date, value = date_and_value(table, options.timeline.date_column, options)
+    table, date, value = read_actuals(source, options.timeline.date_column, options, reader)
     if origins.series.width:
         keyed = match_rows(table, origins.series, "the actuals", options.timeline)
         of_row, of_item, keys = keyed.of_row, keyed.of_item, sorted(keyed.columns)

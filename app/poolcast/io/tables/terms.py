@@ -1,7 +1,5 @@
 """Each item's stock and terms, from its row. What could change an order is never passed over."""
 
-import re
-from difflib import get_close_matches
 from typing import Any
 
 import polars as pl
@@ -10,8 +8,8 @@ from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, quote_all
 from poolcast.contract.orders import POLICY_FIELDS, STOCK, WORDS, Policy
 from poolcast.contract.resolving import policy_for
+from poolcast.contract.vocabulary import meaning_of, slip_for, words_of
 from poolcast.contract.wording import Option, Words, as_plain
-from poolcast.data.index import fold
 from poolcast.io.files.table import Table
 from poolcast.io.tables.cells import Faults, as_text, holds_numbers, numbers
 
@@ -19,23 +17,6 @@ _TERMS = [name for name in POLICY_FIELDS if name != "arrivals"]
 # A blank among these is a fact that is not known. Among the others it is a rule that is not set.
 _FACTS = ("on_order", "backorders", "lead_time", "review_period", "unmet")
 
-# Whole words of a column's name. Those that several terms share go to the first.
-_OTHER_NAMES = {
-    "shortage_cost": "(stock_?out|underage|lost_sales?)_cost|penalty",
-    "leftover_cost": "(holding|carrying|overage)_cost",
-    "on_order": (
-        "(in_?)?transit|incoming|inbound|pipeline|ordered|due_in|receipts?"
-        "|(open|on)_(po|orders?|purchase)|open_pos|purchase_orders?"
-    ),
-    "backorders": "back_?order(s|ed)?|backlog|allocated|reserved|committed|owed",
-    "lead_time": "lead|leadtime|lt|delivery_(time|days|weeks)",
-    "review_period": "review|order_(cycle|interval|frequency)",
-    "min_order": "moq|min(imum)?_(qty|quantity|order)",
-    "pack_size": "pack|case|carton|multiple|(lot|batch)_size",
-    "service_level": "service|csl",
-    "max_stock": "max(imum)?_(stock|inventory|level|qty|quantity)|capacity",
-    "on_hand": "stock|inventory|soh|qoh|onhand|available",
-}
 # Stock that is coming or owed is often kept in several columns, which add up.
 _IN_PARTS = ("on_order", "backorders")
 
@@ -99,10 +80,8 @@ def _term_columns(table: Table, keys: set[str]) -> tuple[dict[str, str], list[st
     others = [column for column in table.frame.columns if column not in used]
     lacking = [name for name in _TERMS if name not in columns and name != "unit_cost"]
     for column in others:
-        if term := _resembled(table, column, lacking):
-            action = f"Name it {term}" if term in lacking else f"Add it to {term}"
-            fix = f"{action} if that is what it holds, or else remove it"
-            raise table.refuse(Code.UNKNOWN_FIELD, f"column {quote(column)} is not a term", fix)
+        if advice := _advice(table, column, lacking):
+            raise table.refuse(Code.UNKNOWN_FIELD, f"column {quote(column)} is not a term", advice)
     if not columns:
         found = f"it has no terms, only {quote_all(table.frame.columns)}"
         raise table.refuse(Code.MISSING_COLUMN, found, "Add a column such as on_hand or lead_time")
@@ -118,15 +97,16 @@ def _fits_a_cell(column: pl.Series) -> bool:
     return not (column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary))
 
 
-def _resembled(table: Table, column: str, lacking: list[str]) -> str | None:
-    """The term that this column may hold under another name."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", column[:100])  # InTransit, Stock (units)
-    name = fold(words)
-    if within := [term for term in lacking if term in name and term not in WORDS]:
-        return within[0]
-    if holds_numbers(table.frame[column]):
-        for term, others in _OTHER_NAMES.items():
-            if (term in lacking or term in _IN_PARTS) and re.search(f"(^|_)({others})(_|$)", name):
-                return term
-    amounts = [term for term in lacking if term not in WORDS]  # demand_units is no slip for units
-    return next(iter(get_close_matches(name, amounts, n=1, cutoff=0.8)), None)
+def _advice(table: Table, column: str, lacking: list[str]) -> str | None:
+    """What to do, if this column may hold a term under another name."""
+    amounts = [term for term in lacking if term not in WORDS]
+    term = slip_for(column, lacking)
+    if not term and holds_numbers(table.frame[column]) and (meaning := meaning_of(column)):
+        if not meaning.term:
+            return meaning.advice
+        if meaning.term not in lacking and meaning.term in _IN_PARTS:
+            return f"Add it to {meaning.term} if it is {meaning.advice}, or else remove it"
+        if meaning.term in lacking:
+            return f"Name it {meaning.term} if it is {meaning.advice}, or else remove it"
+    term = term or next((each for each in amounts if each in words_of(column)), None)
+    return term and f"Name it {term} if that is what it holds, or else remove it"

@@ -63,8 +63,9 @@ async def combine_table(
     sent = await Upload.receive(call, CombineForm)
 
     def work(runtime: Runtime, tally: Tally) -> Response:
+        tally.files = sent.names()
         options = sent.options(COMBINE_TABLE, query, runtime)
         result = combine_tables(sent.forecasts, options, runtime, tally)
-        return table_reply(result.table, call.formats.answer, tally)
+        return table_reply(result.table, "combined", call.formats.answer, tally)
 
     return await call.run(work)

@@ -19,8 +19,8 @@ from poolcast.service import examples
 from poolcast.service.calls import Call, heavy
 from poolcast.service.keys import require_key
 from poolcast.service.models import in_query, model_of, request_model
-from poolcast.service.replies import json_reply, reply
-from poolcast.service.schema import KEY_IS_OPTIONAL, TEXT, Media, problems
+from poolcast.service.replies import file_reply, json_reply
+from poolcast.service.schema import FILES_READ, KEY_IS_OPTIONAL, TEXT, Media, problems
 from poolcast.service.uploads import EvaluateForm, FitForm, Form, Upload
 from poolcast.service.worker import worker_of
 
@@ -28,14 +28,16 @@ router = APIRouter(prefix="/v1", dependencies=[Depends(require_key)])
 
 _ABOUT = "Past forecasts and actuals as the rows of two tables, and options."
 _EVALUATE = Media(
-    {JSON: request_model("EvaluateRequest", _ABOUT, EVALUATE, PastRows), FORM: EvaluateForm},
+    {FORM: EvaluateForm, JSON: request_model("EvaluateRequest", _ABOUT, EVALUATE, PastRows)},
     {JSON: model_of(Evaluation), HTML: TEXT, CSV: TEXT},
     examples.HISTORY,
+    FILES_READ,
 )
 _FIT = Media(
-    {JSON: request_model("FitRequest", _ABOUT, FIT, PastRows), FORM: FitForm},
+    {FORM: FitForm, JSON: request_model("FitRequest", _ABOUT, FIT, PastRows)},
     {JSON: Recipe},
     examples.HISTORY,
+    FILES_READ,
 )
 _EVALUATE_ROWS = RequestReader(RawPastRows, EVALUATE, lambda options: options)
 _FIT_ROWS = RequestReader(RawPastRows, FIT, lambda options: options)
@@ -56,11 +58,12 @@ async def evaluate(
     """
     read, kind = await _receive(call, EvaluateForm, _EVALUATE_ROWS, query), call.formats.answer
 
-    def work(runtime: Runtime, tally: Tally) -> bytes:
-        evaluated = evaluate_tables(*read(runtime), runtime, tally)
-        return render_evaluation(evaluated, kind.rpartition("/")[2])
+    def work(runtime: Runtime, tally: Tally) -> Response:
+        evaluated = evaluate_tables(*read(runtime, tally), runtime, tally)
+        content = render_evaluation(evaluated, kind.rpartition("/")[2])
+        return file_reply(content, None if kind == JSON else "evaluation", kind, tally)
 
-    return reply([await call.run(work)], kind)
+    return await call.run(work)
 
 
 @router.post("/fit", tags=["fit"], summary="Learn a recipe from past forecasts", **_FIT.route)
@@ -73,10 +76,11 @@ async def fit(
     """
     read = await _receive(call, FitForm, _FIT_ROWS, query)
 
-    def work(runtime: Runtime, tally: Tally) -> bytes:
-        return fit_tables(*read(runtime), runtime, tally).to_json()
+    def work(runtime: Runtime, tally: Tally) -> Response:
+        recipe = fit_tables(*read(runtime, tally), runtime, tally)
+        return file_reply(recipe.to_json(), "recipe", JSON, tally)
 
-    return reply([await call.run(work)])
+    return await call.run(work)
 
 
 @router.get(
@@ -96,15 +100,20 @@ async def _receive(
     form: type[Form],
     reader: RequestReader[RawPastRows, Resolved],
     query: dict[str, str],
-) -> Callable[[Runtime], tuple[PastTables, Resolved]]:
+) -> Callable[[Runtime, Tally], tuple[PastTables, Resolved]]:
     """Receive the body. What is returned reads it, and belongs off the event loop."""
     if call.formats.sent == FORM:
         sent = await Upload.receive(call, form)
         tables = PastTables(sent.forecasts, sent.optional("actuals"), sent.optional("items"))
-        return lambda runtime: (tables, sent.options(reader.accepted, query, runtime))
+
+        def read_form(runtime: Runtime, tally: Tally) -> tuple[PastTables, Resolved]:
+            tally.files = sent.names()
+            return tables, sent.options(reader.accepted, query, runtime)
+
+        return read_form
     body = await call.body()
 
-    def read(runtime: Runtime) -> tuple[PastTables, Resolved]:
+    def read(runtime: Runtime, tally: Tally) -> tuple[PastTables, Resolved]:
         rows, options = reader.read(body, runtime)
         forecasts = rows_as_source("forecasts", rows.forecasts, runtime)
         actuals = rows_as_source("actuals", rows.actuals, runtime) if rows.actuals else None

@@ -61,6 +61,7 @@ async def order_table(
     sent = await Upload.receive(call, OrderForm)
 
     def work(runtime: Runtime, tally: Tally) -> Response:
+        tally.files = sent.names()
         options = sent.options(ORDER_TABLE, query, runtime)
         terms = TermTables(*map(sent.optional, TermTables._fields))
         for_page = call.formats.answer == HTML
@@ -68,7 +69,7 @@ async def order_table(
             sent.forecasts, terms, options, runtime, tally, for_page=for_page
         ).table
         if for_page:
-            return summed_reply(order_page(table, tally), HTML, tally)
-        return table_reply(table, call.formats.answer, tally)
+            return summed_reply(order_page(table, tally), "orders", HTML, tally)
+        return table_reply(table, "orders", call.formats.answer, tally)
 
     return await call.run(work)

@@ -12,7 +12,7 @@ from poolcast.service import examples
 from poolcast.service.examples import Example
 from poolcast.service.models import answer_model, model_of, request_model
 from poolcast.service.replies import TABLE_FORMATS
-from poolcast.service.schema import FILE, TEXT, Media
+from poolcast.service.schema import FILE, FILES_READ, TEXT, Media
 from poolcast.service.uploads import Form
 
 _BINARY = (media.PARQUET, media.ARROW, media.ARROW_STREAM, media.EXCEL, "application/octet-stream")
@@ -43,11 +43,14 @@ def batch(
 
 
 def table(form: type[Form], *pages: str) -> Media:
-    takes = {media.CSV: TEXT} | dict.fromkeys(_BINARY, FILE) | {media.FORM: form}
+    takes = {media.FORM: form, media.CSV: TEXT} | dict.fromkeys(_BINARY, FILE)
     gives = dict.fromkeys(TABLE_FORMATS, FILE) | {
         media.CSV: TEXT,
         media.JSON: model_of(TableAnswer),
     }
     return Media(
-        takes, gives | dict.fromkeys(pages, TEXT), examples.TABLE, {"X-Poolcast-Summary": _SUMMARY}
+        takes,
+        gives | dict.fromkeys(pages, TEXT),
+        examples.TABLE,
+        {"X-Poolcast-Summary": _SUMMARY, **FILES_READ},
     )

@@ -1,7 +1,6 @@
 """The routes that need no key."""
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import RedirectResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from poolcast import __version__
@@ -14,11 +13,6 @@ from poolcast.service.schema import problems
 from poolcast.service.worker import worker_of
 
 router = APIRouter(tags=["service"])
-
-
-@router.get("/", include_in_schema=False)
-async def home() -> Response:
-    return RedirectResponse("docs")
 
 
 @router.get("/health", summary="Is the process alive?", response_model=model_of(Status))
