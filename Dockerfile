@@ -9,21 +9,12 @@ RUN python3 -m venv /opt/poolcast && /opt/poolcast/bin/pip install -r requiremen
 COPY pyproject.toml README.md LICENSE ./
 COPY app app
 RUN /opt/poolcast/bin/pip install --no-deps . \
-    && NUMBA_CACHE_DIR=/opt/poolcast/kernels /opt/poolcast/bin/poolcast warm
-
-# numba reads its cache only from a folder that it can write to, so each container starts by
-# copying the kernels to one. On a CPU unlike the builder's, numba compiles its own beside them.
-# hadolint ignore=SC2016
-RUN printf '%s\n' \
-    '#!/bin/sh' \
-    'test -e "${NUMBA_CACHE_DIR}" || cp -R /opt/poolcast/kernels "${NUMBA_CACHE_DIR}" ||' \
-    '    echo "The kernels will be compiled again. Mount a writable /tmp to avoid that." >&2' \
-    'exec poolcast "$@"' > /opt/poolcast/bin/start \
-    && chmod 755 /opt/poolcast/bin/start
+    && /opt/poolcast/bin/poolcast warm
 
 FROM ${BASE}
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /tmp poolcast
 COPY --from=build /opt/poolcast /opt/poolcast
+# The built-in kernels are copied to NUMBA_CACHE_DIR, as numba reads only where it can write.
 ENV PATH=/opt/poolcast/bin:${PATH} \
     NUMBA_CACHE_DIR=/tmp/kernels \
     MPLCONFIGDIR=/tmp/matplotlib \
@@ -36,5 +27,5 @@ EXPOSE 8000
 # The start period allows for compiling. http.client, unlike urllib, ignores proxy variables.
 HEALTHCHECK --interval=10s --timeout=5s --start-period=300s CMD ["python3", "-c", \
     "import http.client, os; p = os.environ['POOLCAST_PORT']; c = http.client.HTTPConnection('127.0.0.1', int(p) if p.isdigit() else 8000); c.request('GET', '/ready'); raise SystemExit(c.getresponse().status != 200)"]
-ENTRYPOINT ["/opt/poolcast/bin/start"]
+ENTRYPOINT ["poolcast"]
 CMD ["serve"]

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint openapi bench lock
+.PHONY: run test test-oldest lint openapi bench lock
 
 run: .venv/.runtime
 	@echo "Compiling the kernels takes under a minute, the first time only."
@@ -11,6 +11,14 @@ run: .venv/.runtime
 test: .venv/.dev .venv/.generator
 	$(BIN)/poolcast warm
 	$(BIN)/pytest
+
+# Needs uv. The tests, on the oldest releases that pyproject.toml allows.
+test-oldest: .venv/.generator
+	uv venv -q --clear --python 3.11 --seed .venv/oldest
+	uv pip compile -q --python-version 3.11 --resolution lowest-direct --no-deps pyproject.toml -o .venv/oldest/pins.txt
+	uv pip install -q --python .venv/oldest -c .venv/oldest/pins.txt -e '.[cluster]' --group dev
+	.venv/oldest/bin/poolcast warm
+	.venv/oldest/bin/pytest $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -87,13 +87,7 @@ def test_make_run_serves():
 def test_an_installed_copy_serves_from_outside_the_checkout(tmp_path):
     install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", tmp_path, "."]
     subprocess.run(install, cwd=ROOT, check=True)
-    assert (tmp_path / "poolcast" / "reports" / "page.html").exists()
-    # numba keys its cache by content, so the checkout's spares a minute of compiling.
-    shutil.copytree(ROOT / "app", tmp_path, dirs_exist_ok=True, ignore=only_kernels)
+    assert (tmp_path / "poolcast" / "reports" / "orders.js").exists()
     assert "swagger-ui" in serve_with(
         [tmp_path / "bin" / "poolcast", "serve"], tmp_path, PYTHONPATH=str(tmp_path)
     )
-
-
-def only_kernels(folder, names):
-    return [name for name in names if Path(folder, name).is_file() and ".nb" not in name]

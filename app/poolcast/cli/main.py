@@ -205,6 +205,8 @@ def serve(**flags: Any) -> None:
 @app.command()
 def warm() -> None:
     """Compile the kernels now, rather than on first use."""
+    from poolcast.cli import terminal
     from poolcast.service.warmup import warm_up
 
-    warm_up()
+    with terminal.progress("Compiling"):
+        warm_up()

@@ -1,16 +1,32 @@
 """What a command tells the person who ran it. It all goes to standard error."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import typer
+from numba.core import event
 
 from poolcast.combining.tally import Tally
 from poolcast.contract.runtime import Runtime
 from poolcast.contract.wording import as_flag
 
 SOME_FAILED = 1
+
+
+class _Compiling(event.Listener):
+    """Explains the pause, once."""
+
+    def __init__(self, tell: Callable[[str], None]) -> None:
+        self._tell, self._told = tell, False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self._told:
+            self._told = True
+            self._tell("Compiling what this command needs, which happens only once.")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
 
 
 @contextmanager
@@ -24,7 +40,10 @@ def progress(doing: str) -> Iterator[Runtime]:
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(doing, total=None)
-        yield Runtime(progress=lambda done, total: bar.update(task, completed=done, total=total))
+        with event.install_listener("numba:compile", _Compiling(bar.console.print)):
+            yield Runtime(
+                progress=lambda done, total: bar.update(task, completed=done, total=total)
+            )
 
 
 def say(text: str) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from poolcast.distributions.copula import AS_ONE, copula
 from poolcast.distributions.curve import Grid
-from poolcast.numerics.kernel import Floats, Ints, inline, kernel
+from poolcast.numerics.kernel import Floats, Ints, inline, kernel, part
 
 Masses = NDArray[np.float32]
 
@@ -141,7 +141,7 @@ def _sd(edges: Floats, top: float, masses: Floats) -> float:
     return math.sqrt(max(square - mean * mean, 0.0))
 
 
-@kernel
+@part
 def _lattice(
     edges: Floats, tops: Floats, masses: Masses, nodes: Floats, spacing: float, most: int
 ) -> tuple[Floats, float]:
@@ -218,10 +218,10 @@ def _deposit(
 
 
 @inline
-def _share(masses: Masses, cell: int, part: float, at: float, shares: Masses) -> None:
+def _share(masses: Masses, cell: int, portion: float, at: float, shares: Masses) -> None:
     point = np.uint64(min(at, len(shares) - 2))
-    above = np.float32(part * (at - point))
-    below = np.float32(part) - above
+    above = np.float32(portion * (at - point))
+    below = np.float32(portion) - above
     low, high, mass = shares[point], shares[point + np.uint64(1)], masses[cell]
     for node in range(len(mass)):
         low[node] += below * mass[node]

@@ -1,16 +1,19 @@
 """The one way that loops are compiled."""
 
-import contextlib
-import hashlib
+import threading
 from collections.abc import Callable
-from pathlib import Path
+from contextlib import suppress
+from functools import wraps
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
+import numba
 import numpy as np
 from numba import njit
-from numba.core.caching import FunctionCache
-from numba.core.runtime.nrt import rtsys
+from numba.core.errors import TypingError
 from numpy.typing import NDArray
+
+from poolcast.numerics.cache import forget, kernel_folder
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -19,29 +22,50 @@ Flags = NDArray[np.bool_]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SOURCES = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-_FINGERPRINT = hashlib.sha256(b"".join(text for text in _SOURCES if b"@kernel" in text)).digest()
-
-
-class _PackageCache(FunctionCache):
-    """numba watches only a kernel's own file, and would run stale code from the others it calls."""
-
-    def _index_key(self, sig: Any, codegen: Any) -> Any:
-        return (*super()._index_key(sig, codegen), _FINGERPRINT)  # type: ignore[no-untyped-call]
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # The original first readies the whole compiler, half a second that loading does not need.
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
+# ``fastmath`` stays off: it assumes NaN away.
+_SETTINGS: Any = {"nogil": True, "error_model": "numpy"}
+_CHOOSING_A_FOLDER = threading.Lock()
 
 
 def kernel(function: Function) -> Function:
-    """Compile a serial loop that frees the GIL. ``fastmath`` stays off: it assumes NaN away."""
-    compiled: Any = njit(nogil=True, error_model="numpy")(function)
-    with contextlib.suppress(RuntimeError):  # nowhere writable: compile in each process instead
-        compiled._cache = _PackageCache(function)  # type: ignore[no-untyped-call]
-    return cast(Function, compiled)
+    """A serial loop that frees the GIL. It is compiled when it is first called, and then cached."""
+    compiled: Any = None
+
+    @wraps(function)
+    def run(*arguments: Any) -> Any:
+        nonlocal compiled
+        compiled = compiled or _cached(function)
+        try:
+            return compiled(*arguments)
+        except (TypingError, MemoryError):
+            raise
+        except Exception:  # a kernel raises nothing itself, so its cache is damaged or full
+            forget(function.__name__)
+        with suppress(OSError, EOFError, UnpicklingError):
+            compiled = _cached(function)
+            return compiled(*arguments)
+        compiled = njit(**_SETTINGS)(function)
+        return compiled(*arguments)
+
+    return cast(Function, run)
+
+
+def _cached(function: Function) -> Any:
+    with _CHOOSING_A_FOLDER:
+        if not (folder := kernel_folder()):
+            return njit(**_SETTINGS)(function)
+        # The setting is the whole program's, but numba reads it only as a function is declared.
+        settings: Any = numba.config
+        theirs, settings.CACHE_DIR = settings.CACHE_DIR, str(folder)
+        try:
+            return njit(cache=True, **_SETTINGS)(function)
+        finally:
+            settings.CACHE_DIR = theirs
+
+
+def part(function: Function) -> Function:
+    """Compile a larger piece of kernels, which only they call."""
+    return cast(Function, njit(**_SETTINGS)(function))
 
 
 def inline(function: Function) -> Function:

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from poolcast.numerics.kernel import Floats, Ints, greater, inline, kernel, lesser, pick
+from poolcast.numerics.kernel import Floats, Ints, greater, inline, lesser, part, pick
 
 Network = tuple[Ints, Ints]
 """The pairs of rows to compare, and the row that then holds each rank."""
@@ -45,7 +45,7 @@ def _build(runs: int, length: int) -> Network:
 _many_small, _few_large = lru_cache(maxsize=64)(_build), lru_cache(maxsize=2)(_build)
 
 
-@kernel
+@part
 def sort_rows(rows: Floats, pairs: Ints) -> None:
     for i in range(len(pairs)):
         low, high = rows[pairs[i, 0]], rows[pairs[i, 1]]
@@ -55,7 +55,7 @@ def sort_rows(rows: Floats, pairs: Ints) -> None:
             high[lane] = greater(a, b)
 
 
-@kernel
+@part
 def sort_rows_with(rows: Floats, cargo: Floats, pairs: Ints) -> None:
     """Sort ``rows`` and move ``cargo`` in step."""
     for i in range(len(pairs)):

@@ -5,7 +5,7 @@ import numpy as np
 from poolcast.combining.plan import Plan
 from poolcast.combining.screening import Block
 from poolcast.contract.levels import SAME_LEVEL
-from poolcast.numerics.kernel import Floats, Ints, greater, inline, kernel, lesser, pick
+from poolcast.numerics.kernel import Floats, Ints, greater, inline, kernel, lesser, part, pick
 
 _SMALLEST_WIDTH = 1e-6
 _UNDERFLOWING = 1e-200
@@ -68,7 +68,7 @@ def _capped_softmax(
     return out
 
 
-@kernel
+@part
 def _exponentiate(scores: Floats, powers: Floats, total: Floats) -> None:
     members, lanes = scores.shape
     best = np.full(lanes, -1.0)

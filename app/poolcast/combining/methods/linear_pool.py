@@ -14,11 +14,9 @@ def linear_pool(block: Block, plan: Plan) -> Floats:
     pairs, ranks = merging_network(members, levels)
     sample = _as_sample(block.values, block.weights)
     if block.equal:
-        sort_rows(sample, pairs)
-        return _read_sample(sample, ranks, block.counts, members, levels)
+        return _read_sample(sample, pairs, ranks, block.counts, members, levels)
     masses = np.repeat(shares_of(block.weights) / levels, levels, axis=0)
-    sort_rows_with(sample, masses, pairs)
-    return _read_weighted_sample(sample, masses, ranks, block.counts, levels)
+    return _read_weighted_sample(sample, masses, pairs, ranks, block.counts, levels)
 
 
 @kernel
@@ -32,7 +30,10 @@ def _as_sample(values: Floats, weights: Floats) -> Floats:
 
 
 @kernel
-def _read_sample(sample: Floats, ranks: Ints, counts: Ints, members: int, levels: int) -> Floats:
+def _read_sample(
+    sample: Floats, pairs: Ints, ranks: Ints, counts: Ints, members: int, levels: int
+) -> Floats:
+    sort_rows(sample, pairs)
     out = np.empty((levels, len(counts)))
     below, above = np.empty(members + 1, np.uint64), np.empty(members + 1, np.uint64)
     fraction = np.empty(members + 1)
@@ -51,12 +52,13 @@ def _read_sample(sample: Floats, ranks: Ints, counts: Ints, members: int, levels
 
 @kernel
 def _read_weighted_sample(
-    sample: Floats, masses: Floats, ranks: Ints, counts: Ints, levels: int
+    sample: Floats, masses: Floats, pairs: Ints, ranks: Ints, counts: Ints, levels: int
 ) -> Floats:
     """The same rule at Kish's effective size n: the mean over a window that holds 1/n of the mass.
 
     The window's mean is summed by parts, as steps up from its first value, so ties stay exact.
     """
+    sort_rows_with(sample, masses, pairs)
     lanes = len(counts)
     out, squares = np.empty((levels, lanes)), np.zeros(lanes)
     for i in range(len(ranks)):
