@@ -19,10 +19,12 @@ ITEMS, STEPS, MEMBERS, LEVEL, CORRELATION = 10_000, 14, 6, 0.95, 0.2
 SAMPLE = 12
 
 
-def ours(values):
+def ours(values, **terms):
     rows, options = (
         values.reshape(-1, MEMBERS, 9),
-        resolve(ORDER, {"service_level": LEVEL, "correlation": CORRELATION, "method": "mixture"}),
+        resolve(
+            ORDER, {"service_level": LEVEL, "correlation": CORRELATION, "method": "mixture"} | terms
+        ),
     )
     steps = Forecasts(tuple("ABCDEF"), rows, np.zeros(rows.shape[:2], np.uint8))
     terms = Terms.of([options.policy] * len(values), STEPS)
@@ -49,14 +51,17 @@ def main():
     exact = np.mean([simulation(1_000_000, seed)(sample) for seed in range(100, 104)], axis=0)
     orders = ours(sample)
     error = np.abs(np.c_[orders.by_member.target.T, orders.order.target] / exact - 1).max()
-    tracemalloc.start()
     mine = best_of(ours, values, repeats=1)
+    tracemalloc.start()
+    ours(values)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     heading(
         "Orders for 10,000 items × 6 members × 14 steps", "Way", "Worst error", "Time", "Speed-up"
     )
     row(f"poolcast, in {peak / 2**20:.0f} MB", f"{error:.3%}", duration(mine), "")
+    lost = {"unmet": "lost", "lead_time": 7, "review_period": 7, "on_hand": 600}
+    row("poolcast, with lost sales", "", duration(best_of(ours, values, repeats=1, **lost)), "")
     for draws in (10_000, 100_000, 1_000_000):
         runs = [simulation(draws, seed) for seed in range(3)]
         error = np.median([np.abs(run(sample) / exact - 1).max() for run in runs])

@@ -132,7 +132,7 @@ def _stencil_by_rank(levels: tuple[float, ...], count: int) -> Stencil:
     return _stencil(Grid.of(levels), (np.arange(count) + 0.5) / count)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def _ranks(count: int, correlation: float, steps: int) -> Ranks:
     """``(path, step)``: which of ``count`` evenly spaced levels each path takes at each step.
 

@@ -47,7 +47,7 @@ def evaluate_history(
     if field.recipe:
         names.append(field.recipe_name)
     _require_among("gate", scoring.gate, names)
-    _require_among("baseline", scoring.baseline, names[: len(field.members)])
+    _require_among("baseline", scoring.baseline, list(history.forecasts.names))
 
     naive = seasonal_naive(history, scoring.season_length, field.plan.grid)
     sheet = Scoresheet(history, actual, naive.scale, field.pool, scoring)
@@ -56,15 +56,16 @@ def evaluate_history(
     runtime.check("max_values", _VALUES_PER_CELL * cells, "the size of the report")
     reference = naive.quantiles
     if scoring.baseline:
-        reference = field.members[names.index(scoring.baseline)]
+        reference = field.member(names.index(scoring.baseline))
     title = scoring.baseline or f"seasonal naive from the actuals, season {scoring.season_length}"
     baseline = sheet.score(Entrant(title, "baseline", reference), BASELINE)
     results: dict[str, Forecaster] = {}
+    participations = field.participations(actual)
     for i, entrant in enumerate(field.entrants()):
         result = results[entrant.name] = sheet.score(entrant, entrant.name)
         result.relative = sheet.relative(entrant.name)
         if entrant.kind == "member":
-            result.participation = field.participation(i, actual)
+            result.participation = participations[i]
         runtime.progress(i + 1, len(names) + 1)
     if unscaled := int((np.isnan(naive.scale) & ~np.isnan(actual)).sum()):
         tally.note(f"MASE leaves out {unscaled:,} forecasts with no seasonal change before them")

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 
 from poolcast.combining.engine import combine_forecasts
+from poolcast.combining.methods import pool
 from poolcast.combining.plan import Plan
 from poolcast.combining.result import CALIBRATIONS, Combined
 from poolcast.combining.screening import screen
@@ -68,8 +69,7 @@ class Field:
         self.plan = self.plan_for(given.get("method"))
         self.pool = combine_forecasts(history.forecasts, self.plan, runtime)
         # A member is scored whatever weight it has in the pool.
-        unweighted = Plan(self.plan.options.changed(weights=None))
-        self.members = screened_members(history.forecasts, unweighted, runtime)
+        self._alone = Plan(self.plan.options.changed(weights=None, expected_members=None))
         # A member may be called anything, so it is the others that give way.
         taken = set(history.forecasts.names)
         self.methods = {_free(name, "method", taken): name for name in methods_for(history.levels)}
@@ -77,6 +77,11 @@ class Field:
         self.recipe_name = _free(
             (recipe and recipe.name) or "recipe", "recipe", taken | set(self.methods)
         )
+
+    def member(self, i: int) -> Floats:
+        """``(level, forecast)``, as screened."""
+        alone = self._history.forecasts.of_member(i)
+        return np.asarray(screened_members(alone, self._alone, self._runtime)[0])
 
     def plan_for(self, method: Method | None) -> Plan:
         return Plan(resolve(COMBINE, self._given | {"method": method}))
@@ -100,8 +105,8 @@ class Field:
     def entrants(self) -> Iterator[Entrant]:
         """One at a time, so that only one's quantiles are held."""
         forecasts = self._history.forecasts
-        for name, quantiles in zip(forecasts.names, self.members, strict=True):
-            yield Entrant(name, "member", quantiles)
+        for i, name in enumerate(forecasts.names):
+            yield Entrant(name, "member", self.member(i))
         note_failures(self.pool, "the methods", self._tally)
         for name, method in self.methods.items():
             pooled = self.pool
@@ -118,23 +123,36 @@ class Field:
             note_failures(pooled, "the recipe", self._tally)
             yield Entrant(self.recipe_name, "recipe", pooled.quantiles)
 
-    def participation(self, member: int, actual: Floats) -> Participation:
+    def participations(self, actual: Floats) -> list[Participation]:
+        *without, with_all = self._losses_without_each(actual)
+        with_all[self.pool.report.failed] = np.nan
+        return [self._participation(i, with_all, own, actual) for i, own in enumerate(without)]
+
+    def _losses_without_each(self, actual: Floats) -> Floats:
+        """``(member, forecast)``: the pool's, and in a last row with them all."""
+        forecasts, plan, roster = self._history.forecasts, self.plan, self.pool.report.roster
+        takes_part = ~np.eye(len(forecasts.names) + 1, len(roster.names), dtype=bool)[:, :, None]
+
+        def work(part: slice) -> Floats:
+            block = screen(forecasts.values[part], forecasts.status[part], roster, plan)[0]
+            rests = [block.only(others) for others in takes_part]
+            pools = np.stack([pool(rest, plan)[0].T for rest in rests], axis=1)
+            loss = pinball(pools, actual[part], plan.grid.levels).loss.T
+            return np.where([rest.counts > 0 for rest in rests], loss, np.nan)
+
+        lanes = lanes_for(len(roster.names) * len(plan.grid.levels))
+        return map_blocks(work, len(forecasts), lanes, self._runtime)
+
+    def _participation(
+        self, member: int, with_all: Floats, with_rest: Floats, actual: Floats
+    ) -> Participation:
         history, statuses = self._history, self.pool.report.status[member]
         counts = np.bincount(statuses, minlength=status.DUPLICATE + 1)
         used = statuses[statuses < status.EXCLUDED]
         costs = {name: cost[:, member] for name, cost in history.forecasts.costs.items()}
-
-        absent = history.forecasts.status.copy()
-        absent[:, member] = status.MISSING
-        rest = Forecasts(history.forecasts.names, history.forecasts.values, absent)
-        lenient = Plan(self.plan.options.changed(min_members=1))
-        pools = (self.pool.quantiles, combine_forecasts(rest, lenient, self._runtime).quantiles)
-        side_by_side = np.stack([each.T for each in pools], axis=1)
-        loss = pinball(side_by_side, actual, self.plan.grid.levels).loss
-        both = ~np.isnan(loss).any(axis=1)
-        with_it, without = (
-            ratio(2 * each, np.abs(actual[both]).sum()) for each in loss[both].sum(axis=0)
-        )
+        both = ~np.isnan(with_all + with_rest)
+        size = np.abs(actual[both]).sum()
+        with_it, without = (ratio(2 * each[both].sum(), size) for each in (with_all, with_rest))
         return Participation(
             used=len(used),
             excluded={

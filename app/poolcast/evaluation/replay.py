@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from poolcast.combining.plan import Plan
+from poolcast.combining.report import Report
 from poolcast.combining.tally import Tally
 from poolcast.contract.evaluation import PlannersFormula, Replay, ReplayedOrder
 from poolcast.contract.resolving import ORDER, Resolved
@@ -20,7 +21,7 @@ from poolcast.evaluation.forecasters import Field
 from poolcast.evaluation.formula import best_formula
 from poolcast.evaluation.history import History
 from poolcast.evaluation.scores import ratio
-from poolcast.numerics.kernel import Floats, Ints
+from poolcast.numerics.kernel import Flags, Floats, Ints
 from poolcast.ordering.rule import Terms
 from poolcast.ordering.simulator import Outcome, simulate
 
@@ -75,7 +76,7 @@ def replay_orders(
         words = "orders were not replayed on so long a history; ask for it with {}"
         tally.note(Words(words, Option("service_level")))
         return None
-    sound = [~field.pool.report.failed[lot.rows].max(axis=1) for lot in lots]
+    sound = [_can_be_pooled(field.pool.report, lot.rows) for lot in lots]
     lots = [lot.only(own) for lot, own in zip(lots, sound, strict=True) if own.any()]
     if not any(lot.known.any() for lot in lots):
         if sound:
@@ -83,6 +84,13 @@ def replay_orders(
         return None
     _note_terms(lots, tally, own=policies is not None)
     return _Replayer(history, field, lots, options, runtime).replay()
+
+
+def _can_be_pooled(report: Report, rows: Ints) -> Flags:
+    """Members may be out at different steps, and leave too few for a whole cover."""
+    members = report.used[:, rows].min(axis=2).sum(axis=0)
+    enough = members >= report.plan.options.screening.min_members
+    return np.asarray(enough & ~report.failed[rows].max(axis=1))
 
 
 def _note_terms(lots: list[Cycles], tally: Tally, *, own: bool) -> None:
@@ -122,9 +130,8 @@ class _Replayer:
             each.name: Run(*np.concatenate([self._run(each, lot) for lot in self._lots], axis=1))
             for each in self._orderers()
         }
-        # Members may fail at different steps, and leave too few for a whole cover.
-        self._judged &= ~np.isnan([run.expected_short for run in runs.values()]).any(axis=0)
-        formula = best_formula(self._lots, self._field.members, self._pool.grid, self._judged)
+        members = np.array(list(map(self._field.member, range(len(self._forecasts.names)))))
+        formula = best_formula(self._lots, members, self._pool.grid, self._judged)
         rival, by_name = self._summed(formula.outcome), {}
         for name, (short, left, expected, stood_in, *_) in runs.items():
             own = by_name[name] = self._summed(outcome := Outcome(short, left))
@@ -156,9 +163,7 @@ class _Replayer:
         lone = {"weights": None, "expected_members": None, "min_members": 1, "method": "mixture"}
         alone = Plan(self._pool.options.changed(**lone))
         for i, name in enumerate(everyone.names):
-            own = slice(i, i + 1)
-            forecasts = Forecasts((name,), everyone.values[:, own], everyone.status[:, own])
-            yield Orderer(name, forecasts, alone)
+            yield Orderer(name, everyone.of_member(i), alone)
         for name, method in field.methods.items():
             yield Orderer(name, everyone, field.order_plan(method, self._totalling))
         if field.recipe:

@@ -1,6 +1,7 @@
 """Scoring one forecaster after another, and keeping their losses for comparison."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from poolcast.combining.disagreement import KINDS
 from poolcast.combining.result import Combined
@@ -16,6 +17,7 @@ from poolcast.evaluation.scores import log_score, pinball, ratio
 from poolcast.numerics.kernel import Floats
 
 _MOST_GROUPS = 100
+_LARGEST_DRAWN = 1e38
 _FIFTHS = ["1 (smallest)", "2", "3", "4", "5 (largest)", "not combined"]
 
 
@@ -26,7 +28,7 @@ class Scoresheet:
         self._actual, self._scale, self._plan = actual, scale, pool.report.plan
         self.consumer = Consumer(history, ~np.isnan(actual), options)
         self.breakdowns = _breakdowns(history, pool, options.group_by)
-        self.anchors: dict[str, Floats] = {}
+        self.anchors: dict[str, NDArray[np.float32]] = {}
         """Each forecaster's p10, p50 and p90, for pictures."""
         units, size = (history.series.of_row, history.origin), np.abs(actual)
         self.metrics = {
@@ -55,7 +57,7 @@ class Scoresheet:
         }
         for name, loss in (losses | ({} if no_density else {"log_score": surprise})).items():
             self.metrics[name].of[key] = loss
-        self.anchors[key] = anchors
+        self.anchors[key] = anchors.clip(-_LARGEST_DRAWN, _LARGEST_DRAWN).astype(np.float32)
         result = Forecaster(
             entrant.name, entrant.kind, n, consumed=self.consumer.consume(key, anchors[1])
         )
@@ -89,10 +91,10 @@ class Scoresheet:
     def relative(self, name: str) -> Relative:
         accuracy, surprise = self.metrics["mwql"], self.metrics["log_score"]
         both = accuracy.overlap(name, accuracy.of[BASELINE])
-        pairs = {
-            metric: self.metrics[metric].against_baseline(name)
-            for metric in ("mwql", "nmae", "mae", "mase")
-        }
+        of_all, of_median, scaled = (
+            self.metrics[metric].against_baseline(name) for metric in ("mwql", "mae", "mase")
+        )
+        pairs = {"mwql": of_all, "nmae": of_median, "mae": of_median, "mase": scaled}
         comparable = name in surprise.of and BASELINE in surprise.of and both.any()
         return Relative(
             int(both.sum()),

@@ -34,6 +34,8 @@ def to_pandas(result: pl.DataFrame, given: Sequence[Any]) -> Any:
             if (plain := _stand_in(own)) is not None:
                 originals = dict(zip(plain, own, strict=True))
                 answer[name] = [originals.get(cell, cell) for cell in answer[name]]
+        elif dtype.kind == "m" and all(each.dtype == dtype for each in columns):
+            answer[name] = answer[name].astype(dtype)  # Polars has no unit of seconds
     return answer
 
 
