@@ -14,6 +14,7 @@ from poolcast.numerics.kernel import Flags, Floats
 from poolcast.numerics.weights import shares_of
 
 _PATHS, _PATHS_FOR_MEANS, _ROUGH_PATHS = 4096, 1024, 256
+_SAME = 1e-12
 
 
 class Members(NamedTuple):
@@ -59,11 +60,13 @@ class Totaller(NamedTuple):
         fine = rough_grid(levels) if self.rough else fine_grid(levels)
         fine = fine._replace(lower=grid.lower * self.cover, upper=grid.upper * self.cover)
         walked = used = members.weights > 0
+        convolved = np.zeros(used.shape, bool)
         if not (self.rough or course or self.cover == 1):
+            convolved = used & ~members.counts
             walked = used & (not smooth and members.counts | self._has_point_mass(members))
-        if (convolved := members.weights * ~walked).any():
+        if convolved.any():
             model = (grid, fine, self.correlation, self.runtime.checkpoint)
-            totals = member_totals(members.values, self.cover, convolved, *model)
+            totals = member_totals(members.values, self.cover, convolved * 1.0, *model)
         else:
             totals = np.zeros((len(walked), len(fine.levels), walked.shape[1]))
         if course:  # lost sales can leave less than the bound, and late deliveries more
@@ -73,7 +76,10 @@ class Totaller(NamedTuple):
             member, item = np.nonzero(walked)
             own = course.lanes(item) if course else Course.of_total(self.cover, len(item))
             paths = Paths(_ROUGH_PATHS if self.rough else _PATHS, self.correlation)
-            totals[member, :, item] = paths.quantiles(members.lanes(walked), own, fine).T
+            found = paths.quantiles(members.lanes(walked), own, fine).T
+            both = convolved[walked]
+            found[both] = _with_point_masses(totals[member[both], :, item[both]], found[both])
+            totals[member, :, item] = found
         return totals, fine
 
     def means(self, members: Members, course: Course) -> Floats:
@@ -92,3 +98,11 @@ class Totaller(NamedTuple):
         steps = members.by_item()
         tied = (steps[:, 1:] == steps[:, :-1]) & (steps[:, 1:] > steps[:, :1])
         return np.asarray(tied.any(axis=(1, 3)))
+
+
+def _with_point_masses(convolved: Floats, walked: Floats) -> Floats:
+    """``(lane, level)``. A convolution is the more exact, but for where the paths find a tie."""
+    ties = np.diff(walked, axis=1) <= _SAME * np.abs(walked[:, 1:])
+    tied = np.pad(ties, ((0, 0), (1, 0))) | np.pad(ties, ((0, 0), (0, 1)))
+    next_tie = np.minimum.accumulate(np.where(tied, walked, np.inf)[:, ::-1], axis=1)[:, ::-1]
+    return np.maximum.accumulate(np.where(tied, walked, np.minimum(convolved, next_tie)), axis=1)
