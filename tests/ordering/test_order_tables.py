@@ -199,3 +199,9 @@ def test_an_items_numbers_do_not_depend_on_the_other_rows():
         for i, name in enumerate(items["series"]):
             alone = order_table(counts.filter(series=name), items[i], **terms)
             assert alone.drop("priority").equals(together[i].drop("priority"))
+
+
+def test_open_orders_take_the_place_of_a_default_on_order():
+    coming = pl.DataFrame({"series": ["x"], "quantity": 30, "step": 2})
+    table = order_table(FORECASTS, open_orders=coming, on_order=4, **LOST)
+    assert table["position"].to_list() == [4, 4, 30]

@@ -14,6 +14,7 @@ from poolcast.evaluation.forecasters import BESIDE_A_RECIPE
 _WORTH_AVOIDING = 0.05  # of the best one's score
 _NEAR = 0.03
 _FEWEST_TO_TELL = 30
+_ROUNDS_TO_NOTHING = 0.005
 
 
 def advise(
@@ -68,6 +69,8 @@ def _judge_p90(forecaster: Forecaster) -> tuple[bool | None, str]:
 
 def _saving(forecaster: Forecaster) -> str:
     def against(ratio: float) -> str:
+        if abs(ratio - 1) < _ROUNDS_TO_NOTHING:
+            return "no more"
         return f"{abs(ratio - 1):.0%} {'more' if ratio > 1 else 'less'}"
 
     run = forecaster.orders

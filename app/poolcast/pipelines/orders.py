@@ -86,7 +86,7 @@ def order_listed(
     matched, kept = _chosen(items, origins, terms.items, options, reader)
     policies, record = matched.policies, Record.blank(len(kept))
     if terms.open_orders:
-        policies = with_open_orders(policies, terms.open_orders, items, keys, options.timeline)
+        policies = with_open_orders(policies, terms.open_orders, items, keys, options)
     given = options.catalogue
     if (terms.items and not matched.by_origin) or given.as_of or given.max_age is not None:
         policies, stale = origins.judge(policies, kept)

@@ -11,6 +11,7 @@ from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, quote_all
 from poolcast.contract.options import LARGEST_VALUE
 from poolcast.contract.orders import Policy
+from poolcast.contract.resolving import Resolved
 from poolcast.contract.tables import Timeline
 from poolcast.contract.wording import Option, Words, as_plain
 from poolcast.data.calendar import Calendar
@@ -33,10 +34,10 @@ def with_open_orders(
     source: Source,
     items: Items,
     forecasts: Table,
-    timeline: Timeline,
+    options: Resolved,
 ) -> list[Policy | PoolcastError]:
     """Each item's policy with its deliveries, or the reason that one of them cannot be used."""
-    needs = "quantity, and step or due"
+    needs, timeline = "quantity, and step or due", options.timeline
     with read_as("open_orders", source, forecasts.reader):
         keyed = read_keyed(source, items.keys, needs, timeline, forecasts.reader, may_be_empty=True)
         if keyed is None:
@@ -75,13 +76,18 @@ def with_open_orders(
             coming[own][place] += units
     for own, arrivals in coming.items():
         if isinstance(policy := found[own], Policy):
-            found[own] = _with_arrivals(policy, arrivals, table)
+            found[own] = _with_arrivals(policy, arrivals, table, options.policy)
     return found
 
 
-def _with_arrivals(policy: Policy, arrivals: list[float], table: Table) -> Policy | PoolcastError:
+def _with_arrivals(
+    policy: Policy, arrivals: list[float], table: Table, defaults: Policy
+) -> Policy | PoolcastError:
+    terms = policy.given() | {"arrivals": arrivals}
+    if terms.get("on_order") == defaults.given().get("on_order"):  # it only fills blanks
+        terms.pop("on_order", None)
     try:
-        return Policy.parse(policy.given() | {"arrivals": arrivals})
+        return Policy.parse(terms)
     except PoolcastError as error:
         fault = error.faults[0].spelled(as_plain)
         return table.refuse(Code.INVALID_ITEM, fault.found, fault.fix)
