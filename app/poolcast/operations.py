@@ -1,6 +1,5 @@
 """The four operations: data in, a result record out. Every door reaches the engine through them."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +8,11 @@ from poolcast.combining.engine import combine_forecasts
 from poolcast.combining.plan import Plan
 from poolcast.combining.result import Combined
 from poolcast.combining.tally import Tally
-from poolcast.contract.errors import PoolcastError
-from poolcast.contract.orders import Policy
 from poolcast.contract.recipe import Recipe
 from poolcast.contract.runtime import Runtime
 from poolcast.data.forecasts import Forecasts
 from poolcast.data.index import Index
-from poolcast.data.past import Past
+from poolcast.data.past import Past, Policies
 from poolcast.data.status import EXCLUDED
 from poolcast.evaluation.engine import evaluate_history
 from poolcast.evaluation.history import History
@@ -44,7 +41,7 @@ def combine(
 
 def order(
     forecasts: Forecasts,
-    policies: Sequence[Policy | PoolcastError],
+    policies: Policies,
     plan: Plan,
     runtime: Runtime,
     *,

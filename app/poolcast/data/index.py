@@ -42,6 +42,10 @@ class Groups(NamedTuple):
     def take(self, rows: Ints) -> "Groups":
         return Groups(self.of_row[rows], self.names)
 
+    def ranks(self) -> Ints:
+        """Each name's place among the sorted names, which the rows' order does not change."""
+        return np.argsort(np.argsort(self.names))
+
 
 def _as_name(value: object) -> str:
     """As a table's cell would have it."""

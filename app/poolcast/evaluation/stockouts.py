@@ -41,7 +41,7 @@ def with_stockouts_estimated(history: History, plan: Plan, runtime: Runtime) -> 
 
 def _draws(history: History) -> Floats:
     """One for each series and period, whatever the order of the rows."""
-    rank = np.argsort(np.argsort(history.series.names))[history.series.of_row]
+    rank = history.series.ranks()[history.series.of_row]
     periods = history.period - history.period.min()
     return np.asarray((0.5 + periods * _BY_PERIOD + rank * _BY_SERIES) % 1)
 

@@ -24,7 +24,7 @@ _LEAST_SIZE = 0.05  # of the mean, so that a series of zeros does not count with
 def fit_correlation(history: History, recipe: Recipe, cover: int, runtime: Runtime) -> float | None:
     """The mean of the best ones on resampled totals. None if there are too few totals to tell."""
     runs, rng = history.runs(cover), np.random.default_rng(0)
-    rank = np.argsort(np.argsort(history.series.names))[history.series.of_row[runs[:, 0]]]
+    rank = history.series.ranks()[history.series.of_row[runs[:, 0]]]
     runs = rng.permutation(runs[rank.argsort(kind="stable")])[:_MOST_TOTALS]
     if len(runs) < FEWEST_TOTALS:
         return None

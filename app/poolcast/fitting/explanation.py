@@ -9,6 +9,7 @@ from poolcast.contract.learned import Calibration, Validation
 from poolcast.contract.levels import label
 from poolcast.contract.recipe import Recipe
 from poolcast.contract.tuning import Tuning
+from poolcast.contract.wording import listed
 from poolcast.fitting.tuning import FEWEST_CYCLES, FEWEST_ORIGINS
 from poolcast.ordering.rule import shifted
 
@@ -77,12 +78,10 @@ def _weights(recipe: Recipe) -> str:
     if not (recipe.weights and recipe.newcomer_weight):
         return f"The weights were left {'as given' if recipe.weights else 'equal'}."
     heaviest = sorted(recipe.weights.items(), key=lambda each: -each[1])
-    listed = ", ".join(f"{quote(name)} {share:.2f}" for name, share in heaviest[:_MOST_MEMBERS])
-    if len(heaviest) > _MOST_MEMBERS:
-        listed += f" and {len(heaviest) - _MOST_MEMBERS} more"
+    shares = listed([f"{quote(name)} {share:.2f}" for name, share in heaviest], _MOST_MEMBERS)
     ways = {"level": recipe.level_weights, "step": recipe.by_step, "series": recipe.by_series}
     varied = ", by ".join(way for way, learned in ways.items() if learned)
-    return f"Weights: {listed}." + (f" They vary by {varied}." if varied else "")
+    return f"Weights: {shares}." + (f" They vary by {varied}." if varied else "")
 
 
 def _calibration(calibration: Calibration, levels: list[float]) -> str:

@@ -82,7 +82,7 @@ class Records:
     def _sampled(self) -> np.ndarray:
         """The rows in an order that does not depend on the table's, and not too many."""
         history = self._history
-        rank = np.argsort(np.argsort(history.series.names))[history.series.of_row]
+        rank = history.series.ranks()[history.series.of_row]
         rows = np.lexsort((history.step, history.origin, rank))
         most = max(_MOST_VALUES // self._filled[0].size, 1000)
         return rows if len(rows) <= most else np.random.default_rng(0).choice(rows, most, False)

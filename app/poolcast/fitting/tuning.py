@@ -58,7 +58,7 @@ def tune(
     runtime: Runtime,
 ) -> Tuning | None:
     """None if too little can be replayed."""
-    if not folds:
+    if not (folds and lots):
         return None
     replayer = _Replayer(history, folds, recipe, runtime)
     tuned = {}
@@ -81,7 +81,7 @@ def _sampled(history: History, lots: list[Cycles], start: int) -> list[Cycles]:
         lot.only(lot.origin >= start - _WARM_UP * lot.policies[0].review_period) for lot in lots
     ]
     share = _MOST_STEPS / max(sum(lot.rows.size for lot in lots), 1)
-    rank = np.argsort(np.argsort(history.series.names))
+    rank = history.series.ranks()
     kept = np.random.default_rng(0).permutation(len(rank))[rank] < max(share * len(rank), 1)
     return [lot.only(kept[lot.series]) for lot in lots if kept[lot.series].any()]
 

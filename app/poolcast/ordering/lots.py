@@ -1,7 +1,6 @@
 """Sorting items into lots of like terms, and setting aside those that cannot be ordered."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from poolcast.contract.orders import Assumed, Policy
 from poolcast.contract.recipe import Recipe
 from poolcast.contract.wording import Option, Words
 from poolcast.data.index import NO_STEP, Index
+from poolcast.data.past import Policies
 from poolcast.numerics.kernel import Ints
 from poolcast.ordering.rule import Terms
 
@@ -62,7 +62,7 @@ def _gap(step: int, expected: int) -> str:
 
 
 def arrange(
-    index: Index, policies: Sequence[Policy | PoolcastError], recipe: Recipe | None
+    index: Index, policies: Policies, recipe: Recipe | None
 ) -> tuple[list[Lot], dict[int, PoolcastError]]:
     runs = Runs.of(index)
     alike: dict[tuple[int, ...], dict[int, Policy]] = defaultdict(dict)

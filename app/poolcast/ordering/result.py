@@ -64,13 +64,16 @@ class Orders:
         """For a review."""
         return review.reasons(self.terms, self.working, self.demand.verdict, self.record)
 
+    def needs_review(self) -> Flags:
+        return np.asarray(np.any(list(self.reasons().values()), axis=0))
+
     def figures(self) -> dict[str, NDArray[Any]]:
         """Those that every door gives, by their names in an answer."""
         terms, working = self.terms, self.working
         figures = {
             "at_stake": review.at_stake(terms, working, self.record),
             "due_step": terms.lead_time + 1,
-            "service_level": np.where(terms.by_fill_rate, working.level, terms.service_level),
+            "service_level": working.service_level(terms),
             "unmet": np.where(terms.lost, "lost", "backordered"),
             "demand_units": np.where(working.whole, "whole", "continuous"),
             "target": working.order.target,
@@ -124,9 +127,7 @@ class Ordered:
         tally.reviews = tally.reviews or 0
         for orders in self.lots:
             orders.demand.count(tally)
-            to_review = (
-                np.any(list(orders.reasons().values()), axis=0) & ~orders.demand.report.failed
-            )
+            to_review = orders.needs_review() & ~orders.demand.report.failed
             tally.reviews += int(to_review.sum())
             for taken in dict.fromkeys(orders.assumed):
                 _note_defaults(dict(taken), tally)

@@ -62,7 +62,7 @@ def _weight_against(quantity: Floats, theirs: Floats, weights: Floats) -> Floats
 def at_stake(terms: Terms, working: Working, record: Record) -> Floats:
     """The expected cost of ordering too little or too much."""
     short, left = working.expected
-    level = np.where(terms.by_fill_rate, working.level, terms.service_level)
+    level = working.service_level(terms)
     # Without costs, a unit short costs itself, and a spare one as much less as the level implies.
     unit = np.nan_to_num(terms.unit_cost, nan=1)
     implied = np.array([unit, unit * (1 - level) / level])

@@ -8,6 +8,7 @@ from poolcast.combining.disagreement import P50, SPLIT, Verdict, judge
 from poolcast.numerics.kernel import Flags, Floats
 from poolcast.numerics.weights import shares_of
 from poolcast.ordering.decision import Choice, Decider
+from poolcast.ordering.rule import Terms
 from poolcast.ordering.simulator import Outcome
 from poolcast.ordering.supply import Arrival
 
@@ -32,6 +33,10 @@ class Working(NamedTuple):
     by_camp: Choice
     if_camp_is_right: Outcome
     targets_split: Flags
+
+    def service_level(self, terms: Terms) -> Floats:
+        """The one that was asked for, or the one that a fill rate came to."""
+        return np.where(terms.by_fill_rate, self.level, terms.service_level)
 
     @classmethod
     def of(cls, decider: Decider, verdict: Verdict, median_demand: Floats) -> "Working":

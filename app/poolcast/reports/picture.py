@@ -40,7 +40,7 @@ def order_picture(ordered: Ordered, name: object, form: Format) -> bytes:
     )
     spread = _spread(orders.demand, orders.cover)._replace(order=order)
     title = _title(name, orders.demand)
-    if np.any(list(orders.reasons().values())):
+    if orders.needs_review().any():
         title += " · needs review"
     return draw(title, _fan(orders.steps) if orders.cover > 1 else None, spread, form)
 

@@ -104,10 +104,14 @@ def holds_numbers(column: pl.Series) -> bool:
     return column.dtype.is_numeric()
 
 
+def fits_a_cell(column: pl.Series) -> bool:
+    return not (column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary))
+
+
 def ids(table: Table, name: str) -> pl.Series:
     """A key column, as written."""
     column = table.frame[name]
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+    if not fits_a_cell(column):
         fix = Words("Remove it, or name the keys with {}", Option("by"))
         raise table.refuse(
             Code.UNKNOWN_LAYOUT, f"a key cannot hold {column.dtype}", fix, column=name

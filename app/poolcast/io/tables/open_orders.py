@@ -16,6 +16,7 @@ from poolcast.contract.tables import Timeline
 from poolcast.contract.wording import Option, Words, as_plain
 from poolcast.data.calendar import Calendar
 from poolcast.data.clock import Clock
+from poolcast.data.past import Policies
 from poolcast.io.files.table import Source, Table
 from poolcast.io.tables.cells import Faults, numbers
 from poolcast.io.tables.headers import DUE, QUANTITY
@@ -30,7 +31,7 @@ _STEP = ("step",)
 
 
 def with_open_orders(
-    policies: Sequence[Policy | PoolcastError],
+    policies: Policies,
     source: Source,
     items: Items,
     forecasts: Table,

@@ -24,7 +24,7 @@ class Origins:
     def __init__(self, items: Items, keys: Table, options: Resolved) -> None:
         self._keys, self._options = keys, options
         columns = time_columns(keys, options.timeline)
-        self.column, self.is_first_date = columns.origin, not columns.origin
+        self.is_first_date = not columns.origin
         self.series = items.keys.drop(columns.origin) if columns.origin else items.keys
         self.times: Times | None = None
         """Each item's. None unless every forecast has one."""

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import polars as pl
-
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote, quote_all
 from poolcast.contract.orders import POLICY_FIELDS, STOCK, WORDS, Policy
@@ -11,7 +9,7 @@ from poolcast.contract.resolving import policy_for
 from poolcast.contract.vocabulary import meaning_of, slip_for, words_of
 from poolcast.contract.wording import Option, Words, as_plain
 from poolcast.io.files.table import Table
-from poolcast.io.tables.cells import Faults, as_text, holds_numbers, numbers
+from poolcast.io.tables.cells import Faults, as_text, fits_a_cell, holds_numbers, numbers
 
 _TERMS = [name for name in POLICY_FIELDS if name != "arrivals"]
 # A blank among these is a fact that is not known. Among the others it is a rule that is not set.
@@ -85,16 +83,12 @@ def _term_columns(table: Table, keys: set[str]) -> tuple[dict[str, str], list[st
     if not columns:
         found = f"it has no terms, only {quote_all(table.frame.columns)}"
         raise table.refuse(Code.MISSING_COLUMN, found, "Add a column such as on_hand or lead_time")
-    if unfit := [name for name in others if not _fits_a_cell(table.frame[name])]:
+    if unfit := [name for name in others if not fits_a_cell(table.frame[name])]:
         table.note(f"columns {quote_all(unfit)} hold lists or bytes, and were left out")
     others = [name for name in others if name not in unfit]
     if figures := [name for name in others if holds_numbers(table.frame[name])]:
         table.reader.tally.note(f"{quote(table.name)}: columns {quote_all(figures)} are not terms")
     return columns, others
-
-
-def _fits_a_cell(column: pl.Series) -> bool:
-    return not (column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary))
 
 
 def _advice(table: Table, column: str, lacking: list[str]) -> str | None:
