@@ -57,3 +57,12 @@ def guarded_pool(members):
     median = np.median(members, axis=-2)
     guarded = np.where(levels > 0.5, np.maximum(pooled, median), np.minimum(pooled, median))
     return np.where(levels == 0.5, pooled, guarded)
+
+
+def draws(days, levels, correlation, upper=np.inf, count=1_000_000):
+    """``(step, draw)`` of demand, under the one-factor copula."""
+    common, *own = np.random.default_rng(0).standard_normal((len(days) + 1, count))
+    chances = ndtr(np.sqrt(correlation) * common + np.sqrt(1 - correlation) * np.array(own))
+    return np.array(
+        [curve_quantile(day, levels, u, 0, upper) for day, u in zip(days, chances, strict=True)]
+    )

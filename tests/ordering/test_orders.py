@@ -3,7 +3,6 @@ import pytest
 from msgspec.structs import replace
 from numpy.testing import assert_allclose
 from scipy.integrate import quad
-from scipy.special import ndtr
 from scipy.stats import poisson
 
 from poolcast import Client, PoolcastError, order
@@ -145,12 +144,7 @@ def test_totals_of_normal_steps_follow_the_closed_form(correlation, steps):
     ],
 )
 def test_totals_equal_a_million_draws(days, correlation, upper):
-    common, *own = np.random.default_rng(0).standard_normal((len(days) + 1, 1_000_000))
-    levels = ndtr(np.sqrt(correlation) * common + np.sqrt(1 - correlation) * np.array(own))
-    draws = sum(
-        reference.curve_quantile(day, DECILES, u, 0, upper)
-        for day, u in zip(days, levels, strict=True)
-    )
+    draws = reference.draws(days, DECILES, correlation, upper).sum(axis=0)
     wanted = [0.5, 0.8, 0.9, 0.95, 0.99]
     options = {"correlation": correlation, "upper_bound": min(upper, 1e9), "output_levels": wanted}
     answer = order({"A": days}, min_members=1, review_period=len(days), **options)

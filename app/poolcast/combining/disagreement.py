@@ -18,7 +18,7 @@ from poolcast.numerics.kernel import (
     lesser,
     pick,
 )
-from poolcast.numerics.network import copy_present, merging_network, middle, sort_rows
+from poolcast.numerics.network import copy_present, merging_network, middles, sort_rows
 from poolcast.numerics.weights import shares_of
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -84,8 +84,7 @@ def _find_camps(
             width[lane] = anchors[member, P90, lane] - anchors[member, P10, lane]
         copy_present(width, shares[member], rows[member])
     sort_rows(rows, pairs)
-    for lane in range(lanes):
-        width[lane] = middle(rows, ranks, counts[lane], lane)
+    middles(rows, ranks, counts, width)
 
     camp_of = np.empty((members, lanes), np.int16)
     for member in range(members):

@@ -6,9 +6,11 @@ total is a convolution for each of a few values of F, the nodes, averaged over t
 
 import math
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial.legendre import leggauss
 from numpy.typing import NDArray
 
 from poolcast.distributions.curve import ANCHORS, Grid, Stencil
@@ -21,6 +23,7 @@ AS_ONE = 0.9999
 _REACH = 4.8
 _MOST_NODES = 1000
 _NEGLIGIBLE = 1e-12
+_POINTS_PER_SD = 2.0
 
 
 class Copula(NamedTuple):
@@ -38,9 +41,39 @@ def copula(levels: tuple[float, ...], correlation: float, steps: int) -> Copula:
     regular = np.linspace(-_REACH, _REACH, _cells(correlation) + 1)
     edges = np.union1d(normal_cdf(regular), grid.levels)
     factor = _nodes(correlation, steps)
-    weights = np.exp(-(factor**2) / 2)
     masses = _masses(Grid.of(edges).z, factor * math.sqrt(correlation), own)
-    return Copula(grid.stencil(edges), masses, weights / weights.sum())
+    return Copula(grid.stencil(edges), masses, _normal_weights(factor))
+
+
+class Quadrature(NamedTuple):
+    """A few points that stand for a curve in its moments."""
+
+    points: Stencil
+    """A multiple of four."""
+    chances: Floats
+    """``(node, point)``"""
+    nodes: Floats
+
+
+@lru_cache(maxsize=16)
+def quadrature(levels: tuple[float, ...], correlation: float, steps: int) -> Quadrature:
+    """Gauss's rule in z, on pieces that end at the curve's kinks."""
+    grid, own = Grid.of(levels), math.sqrt(1 - correlation)
+    z, widths = [], []
+    for start, end in pairwise(np.r_[min(-_REACH, grid.z[0]), grid.z, max(_REACH, grid.z[-1])]):
+        places, weights = leggauss(max(math.ceil(_POINTS_PER_SD * (end - start) / own), 2))
+        z += list(start + (end - start) * (places + 1) / 2)
+        widths += list((end - start) * weights)
+    padding = (0, -len(z) % 4)
+    points, factor = np.pad(z, padding), _nodes(correlation, steps)
+    given_factor = (points - factor[:, None] * math.sqrt(correlation)) / own
+    chances = _normal_weights(given_factor, np.pad(widths, padding))
+    return Quadrature(grid.stencil(normal_cdf(points)), chances, _normal_weights(factor))
+
+
+def _normal_weights(z: Floats, widths: Floats | float = 1.0) -> Floats:
+    weights = widths * np.exp(-(z**2) / 2)
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
 
 
 def size_of(correlation: float, steps: int) -> tuple[int, int]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from poolcast.contract.levels import SAME_LEVEL
 from poolcast.distributions.normal import cdf_integral, probit
-from poolcast.numerics.kernel import Floats, Ints, greater, inline, kernel, lesser
+from poolcast.numerics.kernel import Floats, Ints, greater, inline, kernel, lesser, pick
 
 ANCHORS = (0.1, 0.5, 0.9)
 """The levels that describe a member: its median and its width."""
@@ -90,21 +90,27 @@ def _read(
 
 
 @inline
-def area_under_cdf(
-    quantiles: Floats, levels: Floats, z: Floats, lower: float, upper: float, x: float
-) -> float:
-    """The mean of ``max(x - X, 0)``, where X follows the curve."""
+def area_under_cdf(curve: Floats, grid: Grid, x: Floats, area: Floats) -> None:
+    """Fill ``area`` with the mean of ``max(x - X, 0)``, where X follows ``(level, lane)``."""
+    levels, z, lower, upper = grid
+    for lane in range(len(x)):
+        area[lane] = _area_in_tails(curve[:, lane], z, lower, upper, x[lane])
+    for i in range(len(levels) - 1):
+        start, end, level, rise = curve[i], curve[i + 1], levels[i], levels[i + 1] - levels[i]
+        for lane in range(len(x)):
+            covered = lesser(lesser(x[lane], upper), end[lane]) - start[lane]
+            mean_level = level + rise * covered / (end[lane] - start[lane]) / 2
+            area[lane] += pick(covered > 0, covered * mean_level, 0.0)
+
+
+@inline
+def _area_in_tails(quantiles: Floats, z: Floats, lower: float, upper: float, x: float) -> float:
     area, x = max(x - upper, 0.0), min(x, upper)
     first, last = quantiles[0], quantiles[-1]
     sd = (quantiles[1] - first) / (z[1] - z[0])
     if sd > 0 and x > lower:
         ends = z[0] + (lower - first) / sd, z[0] + (min(x, first) - first) / sd
         area += sd * (cdf_integral(ends[1]) - cdf_integral(ends[0]))
-    for i in range(len(levels) - 1):
-        covered = min(x, quantiles[i + 1]) - quantiles[i]
-        if covered > 0:
-            rise = (levels[i + 1] - levels[i]) * covered / (quantiles[i + 1] - quantiles[i])
-            area += covered * (levels[i] + rise / 2)
     sd = (last - quantiles[-2]) / (z[-1] - z[-2])
     if x > last:
         lacking = cdf_integral(-z[-1]) - cdf_integral(-z[-1] - (x - last) / sd)

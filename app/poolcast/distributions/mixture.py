@@ -8,12 +8,12 @@ import numpy as np
 
 from poolcast.contract.levels import SAME_LEVEL
 from poolcast.distributions.curve import Grid
+from poolcast.distributions.mixture_lanes import MOST_LEVELS, SETTLED, STRAIGHT, easy_quantiles
 from poolcast.distributions.normal import tail_and_density
-from poolcast.numerics.kernel import Floats, Ints, inline, kernel
+from poolcast.numerics.kernel import Flags, Floats, Ints, inline, kernel
 from poolcast.numerics.weights import shares_of
 
 _FAR = 12.0  # standard deviations: past every level that can be asked for
-_SETTLED = 1e-4  # a second-order step this short, in standard deviations, is off by about 1e-12
 _NO_GAP = 1e-6  # two crossings this close, in widths, are one point and not the ends of a gap
 
 # What is kept of each member besides its quantiles.
@@ -24,7 +24,13 @@ def mixture_quantiles(curves: Floats, weights: Floats, grid: Grid, wanted: Float
     """Solve ``(curve, level, lane)`` for rising levels: ``(level, lane)``, or ``(level, 1)`` where
     lanes share them."""
     places, fractions = _places(grid, wanted)
-    return _solve_lanes(curves, shares_of(weights), *grid, wanted, places, fractions)
+    shares, shape = shares_of(weights), (len(wanted), curves.shape[2])
+    if wanted.shape[1] == 1 and len(curves) > 1 and len(grid.levels) <= MOST_LEVELS:
+        out, settled = easy_quantiles(curves, shares, grid, wanted.ravel())
+    else:
+        out, settled = np.full(shape, np.nan), np.zeros(shape, bool)
+    _solve_lanes(curves, shares, *grid, wanted, places, fractions, out, settled)
+    return out
 
 
 def _places(grid: Grid, wanted: Floats) -> tuple[Ints, Floats]:
@@ -43,12 +49,20 @@ def _solve_lanes(
     wanted: Floats,
     places: Ints,
     fractions: Floats,
-) -> Floats:
+    out: Floats,
+    settled: Flags,
+) -> None:
+    """``out`` comes with the answers that are ``settled``, and guesses or NaN for the others."""
     members, size, lanes = values.shape
-    out = np.zeros((len(wanted), lanes))
     all_knots, all_traits = np.empty((members, size)), np.empty((members, 3))
     cursors = np.zeros(members, np.int64)
     for lane in range(lanes):
+        left = 0
+        for row in range(len(wanted)):
+            left += not settled[row, lane]
+            out[row, lane] = min(max(out[row, lane], lower), upper)
+        if not left:
+            continue
         count, narrowest, bottom, top = 0, np.inf, np.inf, -np.inf
         for member in range(members):
             if shares[member, lane] > 0:
@@ -64,12 +78,17 @@ def _solve_lanes(
                 narrowest = min(narrowest, last - first if last > first else np.inf)
                 count += 1
         if not count:
+            out[:, lane] = 0
             continue
         curves = (all_knots[:count], all_traits[:count], cursors, levels, z)
         bottom, top = max(bottom, lower), min(top, upper)
         column = min(lane, wanted.shape[1] - 1)
         guess = np.nan
         for row in range(len(wanted)):
+            if settled[row, lane]:
+                out[row, lane] = bottom = max(out[row, lane], bottom)
+                continue
+            guess = guess if np.isnan(out[row, lane]) else out[row, lane]
             level, near, far = wanted[row, column], places[row, column, 0], places[row, column, 1]
             least, most, mean = np.inf, -np.inf, 0.0
             for member in range(count):
@@ -86,7 +105,6 @@ def _solve_lanes(
             out[row, lane] = bottom
             if row + 1 < len(wanted):
                 guess = bottom + (wanted[row + 1, column] - level) / density
-    return out
 
 
 Curves = tuple[Floats, Floats, Ints, Floats, Floats]
@@ -138,8 +156,8 @@ def _first_reaching(
         correction = 0.5 * step * bend / density
         ahead = x + (step / (1 + correction) if abs(correction) < 0.5 else step)
         within = max(start, bottom) <= ahead <= min(end, top)
-        if within and (abs(step) * sharpness <= _SETTLED or ahead == x):
-            straight = min(min(end, top) - ahead, 1e-6 / sharpness)
+        if within and (abs(step) * sharpness <= SETTLED or ahead == x):
+            straight = min(min(end, top) - ahead, STRAIGHT / sharpness)
             return ahead, density, straight * density, start
         slow = not abs(step) < 0.5 * older_stride
         if slow or not low < ahead < high:

@@ -6,14 +6,22 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike
 
-from poolcast.numerics.kernel import Floats, inline
+from poolcast.numerics.kernel import Floats, inline, lesser, pick, polynomial
 
-_STEPS_PER_UNIT = 128
-_REACH = 9  # beyond it the tail holds 1e-19
+_REACH = 9.0  # beyond it the tail holds 1e-19
+_PEAK = 1 / math.sqrt(2 * math.pi)
 
-_POINTS = np.arange(_REACH * _STEPS_PER_UNIT + 1) / _STEPS_PER_UNIT
-_TAIL = np.array([math.erfc(z / math.sqrt(2)) / 2 for z in _POINTS])
-_DENSITY = np.exp(-(_POINTS**2) / 2) / math.sqrt(2 * math.pi)
+# Highest power first. The tail over exp(-z²/2) is Hart's rational function 5666 (Computer
+# Approximations, 1968).
+_EXPONENTIAL = tuple(1 / math.factorial(power) for power in range(9, -1, -1))
+_ABOVE = (
+    0.0352624965998911, 0.700383064443688, 6.37396220353165, 33.912866078383, 112.079291497871,
+    221.213596169931, 220.206867912376,
+)  # fmt: skip
+_BELOW = (
+    0.0883883476483184, 1.75566716318264, 16.064177579207, 86.7807322029461, 296.564248779674,
+    637.333633378831, 793.826512519948, 440.413735824752,
+)  # fmt: skip
 
 
 def probit(levels: ArrayLike) -> Floats:
@@ -27,25 +35,16 @@ def normal_cdf(z: Floats) -> Floats:
 
 @inline
 def tail_and_density(z: float) -> tuple[float, float]:
-    """The mass beyond ``z >= 0`` and the density there, to an absolute 1e-15 and 1e-12.
+    """The mass beyond ``z >= 0`` and the density there, to an absolute 1e-14.
 
-    A Taylor series about the nearest tabulated point is several times faster than erfc and exp.
+    Unlike erfc and exp it has no branch and no call, so loops across lanes vectorise.
     """
-    if not z < _REACH:
-        return 0.0, 0.0
-    nearest = np.uint64(z * _STEPS_PER_UNIT + 0.5)
-    at = nearest / _STEPS_PER_UNIT
-    d = z - at
-    square = at * at
-    # The density's derivatives are Hermite polynomials times itself.
-    second, third = (square - 1) * 0.5, at * (3 - square) * (1 / 6)
-    fourth = (square * (square - 6) + 3) * (1 / 24)
-    height = _DENSITY[nearest]
-    area = d * (
-        1 + d * (at * -0.5 + d * (second * (1 / 3) + d * (third * 0.25 + d * fourth * 0.2)))
-    )
-    density = height * (1 + d * (-at + d * (second + d * (third + d * fourth))))
-    return _TAIL[nearest] - height * area, density
+    held = lesser(z, _REACH)
+    bell = polynomial(_EXPONENTIAL, held * held * (-0.5 / 64))
+    for _ in range(6):
+        bell *= bell
+    bell = pick(z < _REACH, bell, 0.0)
+    return bell * polynomial(_ABOVE, held) / polynomial(_BELOW, held), bell * _PEAK
 
 
 @inline

@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from poolcast.distributions.curve import Grid, Stencil
 from poolcast.distributions.delays import Delays
 from poolcast.distributions.normal import probit
-from poolcast.numerics.kernel import Flags, Floats, Ints, greater, kernel, lesser, pick
+from poolcast.numerics.kernel import Flags, Floats, Ints, greater, inline, kernel, lesser, pick
 
 Ranks = NDArray[np.uint16]
 
-_LANES = 64  # at a time, so that their curves stay in the cache
+_LANES = 136  # at a time, so that their curves stay in the cache
+_LANES_TO_SORT = 64  # and their peaks too
 _EVEN_STRIDES = (0.6180339887498949, 0.41421356237309515, 0.30277563773199456)
 _DELAY_STRIDES = (0.7320508075688772, 0.6457513110645907)
 _TAIL_PATHS = (2, 10)  # from each end: the two that the tail beyond the paths is drawn through
@@ -59,6 +60,27 @@ class Course(NamedTuple):
         delays = self.delays.lanes(chosen) if self.delays else None
         return Course(self.cap[:, chosen].copy(), self.offset[:, chosen].copy(), delays)
 
+    def pruned(self, grid: Grid) -> "Course":
+        """Where no step is negative, without the caps and offsets that the next step makes idle."""
+        if grid.lower < 0:
+            return self
+        cap, offset = self.cap.copy(), self.offset.copy()
+        rises = self.cap[:-1] <= self.cap[1:]
+        offset[:-1][rises & (self.offset[:-1] <= self.offset[1:])] = -np.inf
+        cap[:-1][(self.cap[:-1] == self.cap[1:]) & (offset[:-1] == -np.inf)] = np.inf
+        return Course(cap, offset, self.delays)
+
+
+class Means(NamedTuple):
+    """Over the paths of a course."""
+
+    total: Floats
+    peak: Floats
+    excess: Floats
+    """The peak where it is above 0."""
+    chance: Floats
+    """That it is."""
+
 
 class Paths(NamedTuple):
     count: int  # type: ignore[assignment]
@@ -69,55 +91,50 @@ class Paths(NamedTuple):
         steps, _, lanes = curves.values.shape
         if steps == 1 and not course.delays:  # the levels themselves will do for paths
             in_order = np.arange(len(wanted.levels), dtype=np.uint16)[:, None]
-            return _peaks(curves, course, in_order, _stencil(curves.grid, wanted.levels)).T
+            peaks = np.empty((lanes, len(in_order)))
+            _walk(curves, course, in_order, _stencil(curves.grid, wanted.levels), peaks)
+            return peaks.T
         ends = np.array(_TAIL_PATHS) / self.count
         within = wanted.levels[(wanted.levels > ends[1]) & (wanted.levels < 1 - ends[1])]
         reached = Grid.of(np.r_[ends, within, 1 - ends[::-1]], wanted.lower, wanted.upper)
         below, part = np.divmod(reached.levels * self.count - 0.5, 1)
         below, read = below.astype(np.int64), np.empty((1, len(below), lanes))
-        for start in range(0, lanes, _LANES):
-            own = slice(start, start + _LANES)
-            peaks = self._peaks(curves.lanes(own), course.lanes(own))
+        # Rows a power of two apart would evict one another.
+        room = np.empty((min(lanes, _LANES_TO_SORT), self.count + 8))
+        for start in range(0, lanes, _LANES_TO_SORT):
+            own = slice(start, start + _LANES_TO_SORT)
+            self._walk(curves.lanes(own), course.lanes(own), room[: lanes - start])
+            peaks = room[: lanes - start, : self.count]
             peaks.sort()
             low, high = peaks[:, below], peaks[:, below + 1]
             read[0, :, own] = (low + part * (high - low)).T
         return np.asarray(reached.read(read, reached.stencil(wanted.levels))[0])
 
-    def means(self, curves: StepCurves, course: Course) -> Floats:
-        """``(2, lane)``: the mean of the course's peak, and the chance that it is above 0."""
-        out = np.empty((2, len(curves.whole)))
+    def means(self, curves: StepCurves, course: Course) -> Means:
+        out = np.empty((len(Means._fields), len(curves.whole)))
         for start in range(0, len(curves.whole), _LANES):
             own = slice(start, start + _LANES)
-            peaks = self._peaks(curves.lanes(own), course.lanes(own))
-            out[:, own] = peaks.mean(axis=1), (peaks > 1e-9).mean(axis=1)
-        return out
+            out[:, own] = self._walk(curves.lanes(own), course.lanes(own), np.empty((0, 0)))
+        return Means(*out)
 
-    def _peaks(self, curves: StepCurves, course: Course) -> Floats:
+    def _walk(self, curves: StepCurves, course: Course, peaks: Floats) -> Floats:
         stencil = _stencil_by_rank(tuple(curves.grid.levels.tolist()), self.count)
-        return _peaks(curves, course, _ranks(*self, len(course.cap)), stencil)
+        return _walk(curves, course, _ranks(*self, len(course.cap)), stencil, peaks)
 
 
-def _peaks(curves: StepCurves, course: Course, ranks: Ranks, stencil: Stencil) -> Floats:
+def _walk(
+    curves: StepCurves, course: Course, ranks: Ranks, stencil: Stencil, peaks: Floats
+) -> Floats:
+    """Fill the ``(lane, path)`` peaks or, if that has no rows, return the rows of ``Means``."""
     lower, upper, whole = curves.grid.lower, curves.grid.upper, curves.whole.astype(np.float64)
-    lead_time, stretches = 0, np.ones((2, 1, len(whole)))
+    lead_time, stretches = 0, np.ones((1, 2, len(whole)))
     if delays := course.delays:
-        lead_time, stretches = delays.lead_time, delays.stretches(*_lateness(len(ranks)))
-    (near, far, fraction), (cap, offset, _) = stencil, course
-    padded = _walk(
-        curves.values,
-        whole,
-        lower,
-        upper,
-        ranks,
-        near,
-        far,
-        fraction,
-        cap,
-        offset,
-        lead_time,
-        stretches,
-    )
-    return padded[:, : len(ranks)]
+        lead_time = delays.lead_time
+        stretches = delays.stretches(*_lateness(len(ranks))).swapaxes(0, 1).copy()
+    demand = (curves.values, whole, lower, upper, *stencil)
+    cap, offset, _ = course.pruned(curves.grid)
+    plain = ((cap == np.inf) & (offset == -np.inf)).all(axis=1) & (not delays and not whole.any())
+    return _walk_lanes(demand, ranks, (cap, offset, plain), lead_time, stretches, peaks)
 
 
 def _stencil(grid: Grid, levels: Floats) -> Stencil:
@@ -166,39 +183,58 @@ def _lateness(count: int) -> Floats:
     return np.concatenate([z, -z], axis=1)[:, :, None]
 
 
+StepDemand = tuple[Floats, Floats, float, float, Ints, Ints, Floats]
+"""The curves, where they are whole, their bounds, and the stencil of each rank."""
+
+Rules = tuple[Floats, Floats, Flags]
+"""A course's cap and offset, and the steps at which demand is only added up."""
+
+
 @kernel
-def _walk(
-    values: Floats,
-    whole: Floats,
-    lower: float,
-    upper: float,
+def _walk_lanes(
+    demand: StepDemand, ranks: Ranks, rules: Rules, lead_time: int, stretches: Floats, peaks: Floats
+) -> Floats:
+    paths, lanes = len(ranks), stretches.shape[2]
+    total, peak, means = np.empty(lanes), np.empty(lanes), np.zeros((4, lanes))
+    for path in range(paths):
+        late = stretches[min(path, len(stretches) - 1)]
+        _follow(demand, ranks[path], rules, lead_time, late, total, peak)
+        for lane in range(len(peaks)):
+            peaks[lane, path] = peak[lane]
+        for lane in range(0 if len(peaks) else lanes):
+            means[0, lane] += total[lane] * (1 / paths)
+            means[1, lane] += peak[lane] * (1 / paths)
+            means[2, lane] += greater(peak[lane], 0.0) * (1 / paths)
+            means[3, lane] += pick(peak[lane] > 1e-9, 1 / paths, 0.0)
+    return means
+
+
+@inline
+def _follow(
+    demand: StepDemand,
     ranks: Ranks,
-    near: Ints,
-    far: Ints,
-    fraction: Floats,
-    cap: Floats,
-    offset: Floats,
+    rules: Rules,
     lead_time: int,
     stretches: Floats,
-) -> Floats:
-    paths, steps = ranks.shape
-    lanes = len(whole)
-    out = np.empty((lanes, paths + 8))  # rows a power of two apart would evict one another
-    total, peak = np.empty(lanes), np.empty(lanes)
-    for path in range(paths):
-        for lane in range(lanes):
-            total[lane], peak[lane] = 0.0, -np.inf
-        for step in range(steps):
-            rank = ranks[path, step]
-            start, end, share = values[step, near[rank]], values[step, far[rank]], fraction[rank]
-            most, added = cap[step], offset[step]
-            stretch = stretches[int(step >= lead_time), min(path, stretches.shape[1] - 1)]
-            for lane in range(lanes):
-                demand = start[lane] + share * (end[lane] - start[lane])
-                demand = pick(whole[lane] > 0, np.floor(demand + 0.5), demand)
-                demand = lesser(greater(demand, lower), upper) * stretch[lane]
-                running = lesser(total[lane] + demand, most[lane])
-                total[lane], peak[lane] = running, greater(running + added[lane], peak[lane])
-        for lane in range(lanes):
-            out[lane, path] = peak[lane]
-    return out
+    total: Floats,
+    peak: Floats,
+) -> None:
+    values, whole, lower, upper, near, far, fraction = demand
+    cap, offset, plain = rules
+    for lane in range(len(total)):
+        total[lane], peak[lane] = 0.0, -np.inf
+    for step in range(len(ranks)):
+        rank = ranks[step]
+        start, end, share = values[step, near[rank]], values[step, far[rank]], fraction[rank]
+        if plain[step]:
+            for lane in range(len(total)):
+                units = start[lane] + share * (end[lane] - start[lane])
+                total[lane] += lesser(greater(units, lower), upper)
+            continue
+        most, added, stretch = cap[step], offset[step], stretches[int(step >= lead_time)]
+        for lane in range(len(total)):
+            units = start[lane] + share * (end[lane] - start[lane])
+            units = pick(whole[lane] > 0, np.floor(units + 0.5), units)
+            units = lesser(greater(units, lower), upper) * stretch[lane]
+            running = lesser(total[lane] + units, most[lane])
+            total[lane], peak[lane] = running, greater(running + added[lane], peak[lane])

@@ -173,9 +173,10 @@ def _lattice(
             for i in range(width):
                 taps[i] = shares[starts[step] + i, node]
             first, last = _trim(taps, 0, width, trimmed)
-            _convolve(running, at, length, taps, first, last - first, spare)
-            running, spare, offset = spare, running, offset + first
-            length = max(min(length + last - first - 1, size - offset), 0)
+            offset += first
+            kept = max(min(length + last - first - 1, size - offset), 0)
+            _convolve(running, at, length, taps, first, last - first, spare[: _TAPS + kept])
+            running, spare, length = spare, running, kept
             at, end = _trim(running, _TAPS, _TAPS + length, trimmed)
             length, offset = end - at, offset + at - _TAPS
             if not length:
@@ -244,18 +245,17 @@ def _trim(masses: Masses, first: int, last: int, most: float) -> tuple[int, int]
 def _convolve(
     running: Masses, at: int, length: int, taps: Masses, first: int, width: int, out: Masses
 ) -> None:
-    """Write the convolution to ``out[_TAPS:]``, four taps to a pass over the running total."""
+    """Fill ``out[_TAPS:]`` with the convolution's start, four taps to a pass."""
     for i in range(_TAPS):
         running[at - 1 - i] = running[at + length + i] = taps[first + width + i] = 0
-    cleared = out[: length + width + 3 * _TAPS]
-    for i in range(len(cleared)):
-        cleared[i] = 0
+    for i in range(len(out)):
+        out[i] = 0
     now, back1, back2, back3 = running[at:], running[at - 1 :], running[at - 2 :], running[at - 3 :]
     for tap in range(0, width, _TAPS):
         a, b = taps[first + tap], taps[first + tap + 1]
         c, d = taps[first + tap + 2], taps[first + tap + 3]
         row = out[_TAPS + tap :]
-        for i in range(length + _TAPS - 1):
+        for i in range(min(length + _TAPS - 1, len(row))):
             row[i] += (a * now[i] + b * back1[i]) + (c * back2[i] + d * back3[i])
 
 

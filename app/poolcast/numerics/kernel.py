@@ -24,6 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # ``fastmath`` stays off: it assumes NaN away.
 _SETTINGS: Any = {"nogil": True, "error_model": "numpy"}
+_INLINE: Any = {"error_model": "numpy", "forceinline": True, "_nrt": False}
 _CHOOSING_A_FOLDER = threading.Lock()
 
 
@@ -70,8 +71,12 @@ def part(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile a helper of kernels. It allocates nothing, so it need not count references."""
-    settings: Any = {"error_model": "numpy", "forceinline": True, "_nrt": False}
-    return cast(Function, njit(**settings)(function))
+    return cast(Function, njit(**_INLINE)(function))
+
+
+def fused(function: Function) -> Function:
+    """Likewise, and let a product and a sum be one instruction, with one rounding."""
+    return cast(Function, njit(fastmath={"contract"}, **_INLINE)(function))
 
 
 @inline
@@ -89,3 +94,12 @@ def lesser(a: float, b: float) -> float:
 @inline
 def greater(a: float, b: float) -> float:
     return pick(a > b, a, b)
+
+
+@fused
+def polynomial(coefficients: tuple[float, ...], x: float) -> float:
+    """Highest power first."""
+    value = coefficients[0]
+    for i in range(1, len(coefficients)):
+        value = value * x + coefficients[i]
+    return value

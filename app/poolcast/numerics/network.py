@@ -75,7 +75,13 @@ def copy_present(source: Floats, weights: Floats, row: Floats) -> None:
 
 
 @inline
-def middle(rows: Floats, ranks: Ints, count: int, lane: int) -> float:
-    """The median of a sorted lane that holds ``count`` members."""
-    lower, upper = ranks[max(count - 1, 0) >> 1], ranks[count >> 1]
-    return (rows[lower, lane] + rows[upper, lane]) * 0.5  # type: ignore[no-any-return]
+def middles(rows: Floats, ranks: Ints, counts: Ints, out: Floats) -> None:
+    """The median of each sorted lane, which holds ``counts`` members."""
+    full, short = len(ranks), 0
+    lower, upper = rows[ranks[(full - 1) >> 1]], rows[ranks[full >> 1]]
+    for lane in range(len(out)):  # whole rows at a time, as most lanes are full
+        out[lane] = (lower[lane] + upper[lane]) * 0.5
+        short += counts[lane] < full
+    for lane in range(len(out) if short else 0):
+        below, above = ranks[max(counts[lane] - 1, 0) >> 1], ranks[counts[lane] >> 1]
+        out[lane] = (rows[below, lane] + rows[above, lane]) * 0.5

@@ -35,7 +35,7 @@ class Curves(NamedTuple):
 
     def short_and_left(self, stock: Floats) -> Floats:
         """``(2, lane)``: the expected units short and left over."""
-        return _short_and_left(self.values, shares_of(self.weights), *self.grid, stock)
+        return _short_and_left(self.values, shares_of(self.weights), self.grid, stock)
 
 
 class Guarded:
@@ -87,24 +87,20 @@ def _traced(demand: Distribution, fine: Grid, exists: Flags) -> Curves:
 
 
 @kernel
-def _short_and_left(
-    values: Floats,
-    shares: Floats,
-    levels: Floats,
-    z: Floats,
-    lower: float,
-    upper: float,
-    stock: Floats,
-) -> Floats:
-    out = np.zeros((2, len(stock)))
+def _short_and_left(values: Floats, shares: Floats, grid: Grid, stock: Floats) -> Floats:
+    lanes, z = len(stock), grid.z
+    out, top = np.zeros((2, lanes)), np.empty(lanes)
+    left, left_at_top = np.empty(lanes), np.empty(lanes)
     for member in range(len(values)):
-        for lane in range(len(stock)):
+        curve = values[member]
+        for lane in range(lanes):
+            tail_sd = (curve[-1, lane] - curve[-2, lane]) / (z[-1] - z[-2])
+            top[lane] = max(curve[-1, lane] + tail_sd * (9 - z[-1]), stock[lane])
+        area_under_cdf(curve, grid, stock, left)
+        area_under_cdf(curve, grid, top, left_at_top)
+        for lane in range(lanes):
             if shares[member, lane] > 0:
-                curve, held = values[member, :, lane], stock[lane]
-                tail_sd = (curve[-1] - curve[-2]) / (z[-1] - z[-2])
-                top = max(curve[-1] + tail_sd * (9 - z[-1]), held)
-                left = area_under_cdf(curve, levels, z, lower, upper, held)
-                short = top - held - (area_under_cdf(curve, levels, z, lower, upper, top) - left)
+                short = top[lane] - stock[lane] - (left_at_top[lane] - left[lane])
                 out[0, lane] += shares[member, lane] * max(short, 0.0)
-                out[1, lane] += shares[member, lane] * left
+                out[1, lane] += shares[member, lane] * left[lane]
     return out

@@ -47,5 +47,6 @@ def items_per_block(
         return lanes_for(members * cover * len(plan.grid.levels))
     each = totalling(max(len(steps.names), 1), cover, plan)
     check_totalling(len(steps) // cover * each.work, runtime)
-    in_cache = lanes_for(members * (_FINE_LEVELS + 20 * cover))
+    # Totals are worked out a few lanes at a time, so only what is kept of them need fit the cache.
+    in_cache = lanes_for(members * (_FINE_LEVELS + cover * len(plan.grid.levels)) // 2)
     return min(in_cache, max(int(_LONGEST_BLOCK / each.seconds), 1))

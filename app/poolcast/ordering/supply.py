@@ -49,20 +49,21 @@ class Supply:
 
     def too_late(self, members: Members, totaller: Totaller) -> Floats:
         """The mean units that come too late to prevent a lost sale, and so are left over."""
-        used = self.requirement()._replace(offset=Course.of_total(*self._most_sold.shape).offset)
-        required = totaller.means(members, self.requirement())[0]
-        return np.asarray(required - totaller.means(members, used)[0])
+        means = totaller.means(members, self.requirement())
+        return means.peak - means.total
 
     def arrival(self, members: Members, totaller: Totaller) -> Arrival:
         supplied = self._so_far[self._cycle_start]
         if not self._lead_time:
             return Arrival(supplied, np.zeros(len(supplied)))
         before = self.until_arrival()
-        used = totaller.means(members, before)[0]
         lacking = before._replace(
             cap=np.full(before.cap.shape, np.inf), offset=-self._so_far[: self._lead_time].clip(0)
         )
-        return Arrival((supplied - used).round(9), totaller.means(members, lacking)[1].clip(0, 1))
+        demand = totaller.means(members, lacking)
+        # The most that demand ever runs ahead of supply is what is lost.
+        used = demand.total - np.where(self._terms.lost, demand.excess, 0)
+        return Arrival((supplied - used).round(9), demand.chance.clip(0, 1))
 
     def until_arrival(self) -> Course:
         """The units that are sold or owed by then."""

@@ -1,4 +1,4 @@
-"""Totalling each member's steps in the way that suits it: by convolution, or along paths."""
+"""Totalling each member's steps in the way that suits it: by expansion, convolution or paths."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,8 @@ from poolcast.contract.runtime import Runtime
 from poolcast.distributions.copula import AS_ONE, fine_grid, rough_grid
 from poolcast.distributions.counts import tail_spread
 from poolcast.distributions.curve import Grid
-from poolcast.distributions.paths import Course, Paths, StepCurves
+from poolcast.distributions.expansion import FEWEST_STEPS, MOST_CORRELATION, expanded
+from poolcast.distributions.paths import Course, Means, Paths, StepCurves
 from poolcast.distributions.totals import member_totals
 from poolcast.numerics.kernel import Flags, Floats
 from poolcast.numerics.weights import shares_of
@@ -59,18 +60,20 @@ class Totaller(NamedTuple):
         grid, levels = members.grid, tuple(members.grid.levels.tolist())
         fine = rough_grid(levels) if self.rough else fine_grid(levels)
         fine = fine._replace(lower=grid.lower * self.cover, upper=grid.upper * self.cover)
-        walked = used = members.weights > 0
-        convolved = np.zeros(used.shape, bool)
-        if not (self.rough or course or self.cover == 1):
+        if course:  # lost sales can leave less than the bound, and late deliveries more
+            fine = fine._replace(lower=min(fine.lower, 0), upper=np.inf)
+        used = members.weights > 0
+        totals = np.zeros((len(used), len(fine.levels), used.shape[1]))
+        if self._may_expand(course):
+            used &= ~self._expand(members, used & ~members.counts, course, fine, totals)
+        walked, convolved = used, np.zeros(used.shape, bool)
+        if used.any() and not (self.rough or course or self.cover == 1):
             convolved = used & ~members.counts
             walked = used & (not smooth and members.counts | self._has_point_mass(members))
         if convolved.any():
             model = (grid, fine, self.correlation, self.runtime.checkpoint)
-            totals = member_totals(members.values, self.cover, convolved * 1.0, *model)
-        else:
-            totals = np.zeros((len(walked), len(fine.levels), walked.shape[1]))
-        if course:  # lost sales can leave less than the bound, and late deliveries more
-            fine = fine._replace(lower=min(fine.lower, 0), upper=np.inf)
+            found = member_totals(members.values, self.cover, convolved * 1.0, *model)
+            np.copyto(totals, found, where=convolved[:, None])
         if walked.any():
             self.runtime.checkpoint()
             member, item = np.nonzero(walked)
@@ -82,14 +85,32 @@ class Totaller(NamedTuple):
             totals[member, :, item] = found
         return totals, fine
 
-    def means(self, members: Members, course: Course) -> Floats:
-        """``(2, item)``: the mean of each item's peak and the chance that it is above 0, over the
-        members by their weights."""
+    def _may_expand(self, course: Course | None) -> bool:
+        if self.rough or (course and course.delays):
+            return False
+        steps = len(course.cap) if course else self.cover
+        return steps >= FEWEST_STEPS and self.correlation <= MOST_CORRELATION
+
+    def _expand(
+        self, members: Members, tried: Flags, course: Course | None, fine: Grid, totals: Floats
+    ) -> Flags:
+        """Fill in the ``totals`` that an expansion gives soundly, and tell which they are."""
+        member, item = np.nonzero(tried)
+        own = course.lanes(item) if course else None
+        found, sound = expanded(members.lanes(tried), own, self.correlation, fine)
+        totals[member, :, item] = found.clip(fine.lower, fine.upper).T
+        done = np.zeros(tried.shape, bool)
+        done[member, item] = sound
+        return done
+
+    def means(self, members: Members, course: Course) -> Means:
+        """For each item, over the members by their weights."""
         used, shares = members.weights > 0, shares_of(members.weights)
         item = np.nonzero(used)[1]
         paths = Paths(_ROUGH_PATHS if self.rough else _PATHS_FOR_MEANS, self.correlation)
-        each = paths.means(members.lanes(used), course.lanes(item)) * shares[used]
-        return np.array([np.bincount(item, row, shares.shape[1]) for row in each])
+        each = paths.means(members.lanes(used), course.lanes(item))
+        summed = [np.bincount(item, row * shares[used], shares.shape[1]) for row in each]
+        return Means(*np.array(summed, np.float64))
 
     def _has_point_mass(self, members: Members) -> Flags | bool:
         """Above the least value, where a lattice would smear it."""

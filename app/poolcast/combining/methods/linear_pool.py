@@ -43,10 +43,15 @@ def _read_sample(
             rank, rest = divmod((max(count, 1) * levels - 1) * (level + 1), levels + 1)
             below[count], above[count] = ranks[rank], ranks[rank + 1]
             fraction[count] = rest / (levels + 1)
-        for lane in range(len(counts)):
+        row, low, high, short = out[level], sample[below[-1]], sample[above[-1]], 0
+        share = fraction[-1]
+        for lane in range(len(counts)):  # whole rows at a time, as most lanes are full
+            row[lane] = low[lane] + share * (high[lane] - low[lane])
+            short += counts[lane] < members
+        for lane in range(len(counts) if short else 0):
             present = np.uint64(counts[lane])
             start = sample[below[present], lane]
-            out[level, lane] = start + fraction[present] * (sample[above[present], lane] - start)
+            row[lane] = start + fraction[present] * (sample[above[present], lane] - start)
     return out
 
 

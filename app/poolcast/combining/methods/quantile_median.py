@@ -8,7 +8,7 @@ from poolcast.numerics.kernel import Floats, Ints, kernel, pick
 from poolcast.numerics.network import (
     copy_present,
     merging_network,
-    middle,
+    middles,
     sort_rows,
     sort_rows_with,
 )
@@ -32,8 +32,7 @@ def _median(values: Floats, weights: Floats, counts: Ints, pairs: Ints, ranks: I
         for member in range(members):
             copy_present(values[member, level], weights[member], rows[member])
         sort_rows(rows, pairs)
-        for lane in range(lanes):
-            out[level, lane] = middle(rows, ranks, counts[lane], lane)
+        middles(rows, ranks, counts, out[level])
     return out
 
 
