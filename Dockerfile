@@ -1,5 +1,5 @@
-# Any Debian-like image with Python 3.11 or later and its venv module will do.
-ARG BASE=python:3.13-slim
+# Any Debian-like image with Python 3.14 or later and its venv module will do.
+ARG BASE=python:3.15-slim
 
 FROM ${BASE} AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1

@@ -14,8 +14,8 @@ test: .venv/.dev .venv/.generator
 
 # Needs uv. The tests, on the oldest releases that pyproject.toml allows.
 test-oldest: .venv/.generator
-	uv venv -q --clear --python 3.11 --seed .venv/oldest
-	uv pip compile -q --python-version 3.11 --resolution lowest-direct --no-deps pyproject.toml -o .venv/oldest/pins.txt
+	uv venv -q --clear --python 3.14 --seed .venv/oldest
+	uv pip compile -q --python-version 3.14 --resolution lowest-direct --no-deps pyproject.toml -o .venv/oldest/pins.txt
 	uv pip install -q --python .venv/oldest -c .venv/oldest/pins.txt -e '.[cluster]' --group dev
 	.venv/oldest/bin/poolcast warm
 	.venv/oldest/bin/pytest $(ARGS)
@@ -35,14 +35,14 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ONLY)
 
 # Needs uv. The pins hold no download addresses, so they work with any package index.
-COMPILE := uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate
+COMPILE := uv pip compile -q --universal --python-version 3.14 --upgrade --no-header --no-annotate
 lock:
-	$(COMPILE) pyproject.toml -o requirements.txt
-	$(COMPILE) pyproject.toml --all-extras --group dev -c requirements.txt -o requirements-dev.txt
+	$(COMPILE) pyproject.toml --all-extras --group dev -o requirements-dev.txt
+	$(COMPILE) pyproject.toml -c requirements-dev.txt -o requirements.txt
 	$(COMPILE) --group generator -o requirements-generator.txt
 
 .venv/.runtime: requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "Python 3.14 or later is needed: make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -r requirements.txt -e .
 	@touch $@

@@ -52,7 +52,9 @@ def test_it_opens_whole_and_gives_the_same_numbers(released, name):
     assert answers(name, migrated) == found
     assert found.keys() == expected.keys()
     for door, numbers in expected.items():
-        assert_allclose(found[door], numbers, rtol=1e-9, err_msg=door)
+        # Totals over steps are convolved in float32, whose last digit differs between processors.
+        tolerance = 1e-7 if door.startswith("order") else 1e-9
+        assert_allclose(found[door], numbers, rtol=tolerance, err_msg=door)
 
 
 def test_its_first_horizon_is_recovered(released):

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
+from typing import Any, NamedTuple, Self, cast
 
 import httpx
 import msgspec
@@ -30,13 +30,12 @@ from poolcast.contract.orders import Order
 from poolcast.contract.priority import priorities
 from poolcast.contract.recipe import Recipe
 
-Answer = TypeVar("Answer")
 File = str | os.PathLike[str] | bytes
 
 _BATCH_BYTES = 8 * 2**20
 
 
-class BatchResult(NamedTuple, Generic[Answer]):
+class BatchResult[Answer](NamedTuple):
     results: list[Answer | Failure]
     summary: Summary
 
@@ -46,7 +45,7 @@ class TableResult(NamedTuple):
     summary: Summary
 
 
-class _Results(Struct, Generic[Answer]):
+class _Results[Answer](Struct):
     results: list[Answer]
     summary: Summary
 
@@ -164,7 +163,7 @@ class Client:
         reply = self._connection.send("GET", "/v1/recipes")
         return self._read(reply, RecipeList).recipes
 
-    def _read(self, response: httpx.Response, form: type[Answer], *others: Any) -> Answer:
+    def _read[Answer](self, response: httpx.Response, form: type[Answer], *others: Any) -> Answer:
         try:
             return cast(Answer, _decode(response.content, form, *others))
         except msgspec.DecodeError:
@@ -174,7 +173,7 @@ class Client:
         headers = {"content-type": media.JSON}
         return self._connection.send("POST", path, content=encode(body), headers=headers)
 
-    def _batch(
+    def _batch[Answer](
         self,
         path: str,
         forecasts: Iterable[Mapping[str, Any]],

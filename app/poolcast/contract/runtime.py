@@ -36,7 +36,7 @@ class Runtime:
     find_recipe: Callable[[str], Recipe] = Recipe.load
     """The service replaces this, so that a name reaches nothing outside its recipe folder."""
 
-    def quiet(self) -> "Runtime":
+    def quiet(self) -> Runtime:
         """For a part of the work, whose progress is not that of the whole."""
         return replace(self, progress=_ignore)
 

@@ -6,7 +6,7 @@ import shutil
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from secrets import token_hex
@@ -16,6 +16,23 @@ from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
 
 _OPEN_STREAM = re.compile(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
+
+
+def unwritable(path: str | Path, found: str, fix: str) -> PoolcastError:
+    return PoolcastError.of(Code.UNWRITABLE_OUTPUT, quote(path, 200), found, fix)
+
+
+def check_destination(path: Path, inputs: Iterable[str | os.PathLike[str] | None]) -> None:
+    """Refuse, before any work, a file that cannot be written or would cost an input."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise unwritable(path, "not a file in a folder that exists", "Check the path")
+    read = [Path(each) for each in inputs if each and Path(each).exists()]
+    if path.is_file() and any(map(path.samefile, read)):
+        raise unwritable(path, "it is also an input, which would be lost", "Write to another file")
+    folders = [each.resolve() for each in read if each.is_dir()]
+    if any(map(path.resolve().is_relative_to, folders)):
+        found = "it is inside a folder that is read, and would replace or join the inputs"
+        raise unwritable(path, found, "Write it outside that folder")
 
 
 @contextmanager
@@ -32,7 +49,7 @@ def saving(path: str | Path) -> Iterator[IO[bytes]]:
                 yield sink
     except OSError as error:
         found, fix = str(error.strerror or error).lower(), "Check the folder and its free space"
-        raise PoolcastError.of(Code.UNWRITABLE_OUTPUT, quote(path, 200), found, fix) from None
+        raise unwritable(path, found, fix) from None
 
 
 @contextmanager

@@ -40,7 +40,7 @@ class Records:
         history, names = self._history, self._history.forecasts.names
         varied = weighting == "auto"
         last_step = int(history.step.max())
-        by_step = varied and last_step > history.step.min()
+        by_step = varied and last_step > int(history.step.min())
         logs = self._log_weights(self._shapes(weighting) if by_level else [], by_step=by_step)
         total = np.exp(logs.own).sum()
         overall = (np.exp(logs.own) / total).clip(_LEAST_WEIGHT)

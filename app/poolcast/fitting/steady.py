@@ -45,7 +45,7 @@ class Needed(NamedTuple):
     by_stretch: Floats
     """With the stretch on a first axis. NaN where one has no forecasts."""
 
-    def less(self, other: "Needed") -> "Needed":
+    def less(self, other: Needed) -> Needed:
         return Needed(self.overall - other.overall, self.by_stretch - other.by_stretch)
 
     def kept(self, levels: Flags, sure: float) -> Floats:
@@ -66,7 +66,8 @@ def calibrate_steadily(
     width = width_of(curve, grid)
     median = grid.read(curve[None], grid.stencil([0.5]))[0, 0]
     origin = origin_numbers(history)
-    stretch = origin * min(_STRETCHES, origin.max() + 1) // (origin.max() + 1)
+    origins = int(origin.max()) + 1
+    stretch = origin * min(_STRETCHES, origins) // origins
     swing = _swing(history, np.abs(median) + width, stretch)
     if swing >= _WILD_SWING:
         return Calibrated(None, f"demand changed {swing:.1f}-fold within this history")

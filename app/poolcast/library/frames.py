@@ -69,7 +69,7 @@ def _flat(given: Any) -> list[Any]:
 
 
 def paths(given: Any) -> list[Any]:
-    return [each for each in _flat(given) if isinstance(each, str | Path)]
+    return [each for each in _flat(given) if isinstance(each, str | os.PathLike)]
 
 
 def optional(table: Any, name: str) -> Source | None:

@@ -6,11 +6,9 @@ from typing import Any
 import polars as pl
 
 from poolcast.combining.tally import Tally
-from poolcast.contract.codes import Code
-from poolcast.contract.errors import PoolcastError, quote
 from poolcast.contract.resolving import COMBINE_TABLE, ORDER_TABLE, resolve
 from poolcast.contract.runtime import Runtime
-from poolcast.contract.saving import saving
+from poolcast.contract.saving import check_destination, saving, unwritable
 from poolcast.io.files.writing import write_table
 from poolcast.library import frames
 from poolcast.pipelines.orders import TermTables, order_page, order_tables
@@ -70,13 +68,9 @@ def write_orders(
     tally, suffix = Tally(), Path(path).suffix.lower()
     if suffix not in (".xlsx", ".html"):
         found, fix = f"cannot write {suffix}", "Use .xlsx or .html, or save order_table's result"
-        raise PoolcastError.of(Code.UNWRITABLE_OUTPUT, quote(path), found, fix)
+        raise unwritable(path, found, fix)
     terms = items, open_orders, actuals
-    if any(
-        Path(each).resolve() == Path(path).resolve() for each in frames.paths([forecasts, *terms])
-    ):
-        found, fix = "it is also an input, which would be lost", "Write to another file"
-        raise PoolcastError.of(Code.UNWRITABLE_OUTPUT, quote(path), found, fix)
+    check_destination(Path(path), frames.paths([forecasts, *terms, options.get("recipe")]))
     table = _ordered(forecasts, terms, options, tally, for_page=suffix == ".html")
     frames.warn_of_notes(tally)
     with saving(path) as sink:
@@ -89,7 +83,10 @@ def write_orders(
 def _ordered(
     forecasts: Any, terms: tuple[Any, ...], options: dict[str, Any], tally: Tally, *, for_page: bool
 ) -> pl.DataFrame:
-    parsed, tables = resolve(ORDER_TABLE, options), map(frames.optional, terms, TermTables._fields)
+    parsed, tables = (
+        resolve(ORDER_TABLE, options),
+        map(frames.optional, terms, TermTables._fields, strict=True),
+    )
     sources = frames.sources(forecasts, "forecasts", tally)
     return order_tables(
         sources, TermTables(*tables), parsed, Runtime(), tally, for_page=for_page

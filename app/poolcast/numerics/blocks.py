@@ -2,15 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from poolcast.contract.runtime import Runtime, usable_cores
-
-Record = TypeVar("Record")
-"""An array, None, or a tuple of these, named or not and nested at will."""
 
 _BLOCK_VALUES = 262_144  # 2 MB of doubles
 
@@ -20,8 +17,13 @@ def lanes_for(values_per_forecast: int) -> int:
     return 8 * (max(3, _BLOCK_VALUES // 8 // max(values_per_forecast, 1)) | 1)
 
 
-def map_blocks(work: Callable[[slice], Record], count: int, lanes: int, runtime: Runtime) -> Record:
-    """Join what ``work`` returns for each block, array by array, along their last axis."""
+def map_blocks[Record](
+    work: Callable[[slice], Record], count: int, lanes: int, runtime: Runtime
+) -> Record:
+    """Join what ``work`` returns for each block, array by array, along their last axis.
+
+    A record is an array, None, or a tuple of these, named or not and nested at will.
+    """
     runtime.checkpoint()
     first = work(slice(0, lanes))
     if count <= lanes:
@@ -51,7 +53,7 @@ def map_blocks(work: Callable[[slice], Record], count: int, lanes: int, runtime:
     return cast(Record, joined)
 
 
-def overwrite(record: Record, other: Record, lanes: NDArray[np.bool_]) -> None:
+def overwrite[Record](record: Record, other: Record, lanes: NDArray[np.bool_]) -> None:
     """Take these lanes from the other record."""
     for own, theirs in zip(_arrays_in(record), _arrays_in(other), strict=True):
         np.copyto(own, theirs, where=lanes)

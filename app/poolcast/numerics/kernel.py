@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
 from pickle import UnpicklingError
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -20,7 +20,6 @@ Ints = NDArray[np.int64]
 Codes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # ``fastmath`` stays off: it assumes NaN away.
 _SETTINGS: Any = {"nogil": True, "error_model": "numpy"}
@@ -28,7 +27,7 @@ _INLINE: Any = {"error_model": "numpy", "forceinline": True, "_nrt": False}
 _CHOOSING_A_FOLDER = threading.Lock()
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A serial loop that frees the GIL. It is compiled when it is first called, and then cached."""
     compiled: Any = None
 
@@ -38,7 +37,7 @@ def kernel(function: Function) -> Function:
         compiled = compiled or _cached(function)
         try:
             return compiled(*arguments)
-        except (TypingError, MemoryError):
+        except TypingError, MemoryError:
             raise
         except Exception:  # a kernel raises nothing itself, so its cache is damaged or full
             forget(function.__name__)
@@ -51,7 +50,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, run)
 
 
-def _cached(function: Function) -> Any:
+def _cached[Function: Callable[..., Any]](function: Function) -> Any:
     with _CHOOSING_A_FOLDER:
         if not (folder := kernel_folder()):
             return njit(**_SETTINGS)(function)
@@ -64,17 +63,17 @@ def _cached(function: Function) -> Any:
             settings.CACHE_DIR = theirs
 
 
-def part(function: Function) -> Function:
+def part[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a larger piece of kernels, which only they call."""
     return cast(Function, njit(**_SETTINGS)(function))
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a helper of kernels. It allocates nothing, so it need not count references."""
     return cast(Function, njit(**_INLINE)(function))
 
 
-def fused(function: Function) -> Function:
+def fused[Function: Callable[..., Any]](function: Function) -> Function:
     """Likewise, and let a product and a sum be one instruction, with one rounding."""
     return cast(Function, njit(fastmath={"contract"}, **_INLINE)(function))
 

@@ -1,5 +1,6 @@
 """From a block's forecasts and terms to a target, an order, and what will come of it."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -27,17 +28,14 @@ class Decider:
         course = self._supply.requirement() if self._supply.matters else None
         self.required = Demand(steps, totaller, course)
         """The position that would just avoid a shortage in the cycle."""
-        self._demand = None if course else self.required
         self.level = terms.level
         self.order = self.choice(self.required.combined.quantiles(self.level[None])[0])
         if terms.by_fill_rate.any():
             self._aim_at_fill_rate()
 
-    @property
+    @cached_property
     def demand(self) -> Demand:
-        # Python 3.11's cached_property would make every other thread's order wait for this one.
-        self._demand = self._demand or Demand(self.steps, self._totaller)
-        return self._demand
+        return Demand(self.steps, self._totaller) if self._supply.matters else self.required
 
     def _aim_at_fill_rate(self) -> None:
         terms, lead_time = self.terms, self.terms.shared_lead_time

@@ -13,7 +13,7 @@ from poolcast.combining.result import Bands, Combined
 from poolcast.contract.runtime import Runtime
 from poolcast.data.forecasts import Forecasts
 from poolcast.distributions.curve import ANCHORS
-from poolcast.numerics.blocks import Record, map_blocks, overwrite
+from poolcast.numerics.blocks import map_blocks, overwrite
 from poolcast.numerics.kernel import Floats
 from poolcast.ordering.decision import Decider
 from poolcast.ordering.demand import Demand, Given, Steps
@@ -23,7 +23,7 @@ from poolcast.ordering.rule import Terms
 from poolcast.ordering.totalling import Totaller
 from poolcast.ordering.working import Working
 
-Work = Callable[[Steps, Totaller | None, slice], Record]
+type Work[Record] = Callable[[Steps, Totaller | None, slice], Record]
 
 
 class Decisions(NamedTuple):
@@ -72,7 +72,7 @@ class Cover:
 
         return self._each_block(work, self._totaller._replace(rough=True), terms)
 
-    def _each_block(
+    def _each_block[Record](
         self, work: Work[Record], totaller: Totaller, terms: Terms | None = None
     ) -> Record:
         forecasts, cover, plan, runtime = self._steps, self._cover, self._plan, self._runtime

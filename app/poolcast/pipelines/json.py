@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from poolcast import operations
 from poolcast.combining.plan import Plan
@@ -20,7 +20,6 @@ from poolcast.io.json.parsing import Flags
 from poolcast.io.json.requests import COMBINING, ORDERING, Requests, Single
 
 Answer = Combination | StepCombination
-Message = TypeVar("Message")
 AnswerAlike = Callable[[list[Forecast], Shape, Plan, Runtime, Tally], Sequence[Any]]
 """Gives a message or a PoolcastError for each of some forecasts of one shape."""
 
@@ -30,9 +29,7 @@ def combine_one(single: Single, runtime: Runtime, tally: Tally) -> Answer:
 
 
 def order_one(single: Single, runtime: Runtime, tally: Tally) -> Order:
-    order = _only(_order([single.forecast], single.shape, single.plan, runtime, tally))
-    order.priority = 1
-    return order
+    return _only_order(_order([single.forecast], single.shape, single.plan, runtime, tally))
 
 
 def combine_together(
@@ -70,8 +67,7 @@ def draw_one(
         policies = policies_of([forecast], plan.options.policy)
         ordered = operations.order(packed, policies, plan, runtime, bands=True)
         ordered.count(tally)
-        order = _only(order_messages(ordered, [forecast.id]))
-        order.priority = 1
+        order = _only_order(order_messages(ordered, [forecast.id]))
         return order, order_picture(ordered, forecast.id, form)
     combined = operations.combine(packed, plan, runtime, camps=True, bands=True)
     combined.count(tally, steps or 1)
@@ -102,11 +98,17 @@ def _order(
     return order_messages(ordered, [item.id for item in items])
 
 
-def _only(answers: Sequence[Message | PoolcastError]) -> Message:
+def _only[Message](answers: Sequence[Message | PoolcastError]) -> Message:
     (answer,) = answers
     if isinstance(answer, PoolcastError):
         raise answer
     return answer
+
+
+def _only_order(answers: Sequence[Order | PoolcastError]) -> Order:
+    order = _only(answers)
+    order.priority = 1
+    return order
 
 
 def _batch(

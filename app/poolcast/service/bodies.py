@@ -11,7 +11,7 @@ from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError, quote
 from poolcast.service.worker import Worker
 
-Pieces = AsyncGenerator[bytes, None]
+Pieces = AsyncGenerator[bytes]
 
 MEGABYTE = 2**20
 _GZIP = 16 + zlib.MAX_WBITS

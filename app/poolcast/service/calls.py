@@ -5,7 +5,7 @@ import threading
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import Depends, Request
 from starlette.requests import ClientDisconnect
@@ -20,8 +20,6 @@ from poolcast.service.jobs import JobPool
 from poolcast.service.negotiation import negotiate
 from poolcast.service.schema import Media
 from poolcast.service.worker import worker_of
-
-Result = TypeVar("Result")
 
 
 class Call:
@@ -58,7 +56,7 @@ class Call:
         body, self._body = self._body, bytearray()
         return as_utf8(body, self.formats.charset, "body")
 
-    async def run(
+    async def run[Result](
         self,
         work: Callable[[Runtime, Tally], Result],
         pool: JobPool | None = None,

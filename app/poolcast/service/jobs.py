@@ -7,12 +7,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from queue import PriorityQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
-
-Result = TypeVar("Result")
 
 # A job queues as if it had come this many times its length later: short ones go first, and
 # yet none waits for ever.
@@ -45,7 +43,7 @@ class JobPool:
         finally:
             self._free += 1
 
-    async def run(self, job: Callable[[], Result], seconds: float = 0) -> Result:
+    async def run[Result](self, job: Callable[[], Result], seconds: float = 0) -> Result:
         """Cancelling this drops a job that has not started. ``seconds`` is its likely length."""
         waiting = _Waiting(time.monotonic() + _DELAY_BY_LENGTH * seconds, job)
         self._queue.put(waiting)

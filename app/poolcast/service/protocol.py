@@ -47,7 +47,7 @@ class Protocol(HttpToolsProtocol):
         super().connection_made(transport)
         self.transport = cast(Transport, _Corked(transport, self.loop))
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._unset_keepalive_if_required()
         while data and not self.transport.is_closing():
             try:
@@ -66,7 +66,7 @@ class Protocol(HttpToolsProtocol):
         """So that uvicorn starts nothing for a request that will be parsed again."""
         return True
 
-    def _decline_upgrade(self, unparsed: bytes) -> bytes:
+    def _decline_upgrade(self, unparsed: bytes | memoryview) -> bytes:
         """The request as it would be without its offer.
 
         Java's HttpClient and ``curl --http2`` offer HTTP/2, and httptools then skips their body.

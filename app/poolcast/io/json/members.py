@@ -96,7 +96,7 @@ def pack(forecasts: Sequence[Forecast], shape: Shape, plan: Plan, runtime: Runti
     for i, row in enumerate(rows):
         try:
             write_row(memory, i * row_size, *row)  # type: ignore[misc]
-        except (struct.error, TypeError):  # no row, a null in it, or another length
+        except struct.error, TypeError:  # no row, a null in it, or another length
             _read_slowly(members[i], row, divmod(i, len(names)), packed, plan)
     return packed
 

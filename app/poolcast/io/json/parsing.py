@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache
 from operator import attrgetter
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
@@ -19,10 +19,7 @@ from poolcast.contract.wording import Option
 from poolcast.io.files.unpacking import OPTION_BYTES, check_unpacked
 from poolcast.io.json.faults import malformed, misshapen
 
-Body = TypeVar("Body", bound=Struct)
-Decoded = TypeVar("Decoded")
 Flags = Mapping[str, Any]
-Prepared = TypeVar("Prepared")
 
 _CACHED_OPTION_BYTES = 65_536
 
@@ -34,7 +31,9 @@ _NOT_FINITE = re.compile(
 )
 
 
-def decode(decoder: Decoder[Decoded], data: bytes | bytearray | memoryview | Raw) -> Decoded:
+def decode[Decoded](
+    decoder: Decoder[Decoded], data: bytes | bytearray | memoryview | Raw
+) -> Decoded:
     try:
         try:
             return decoder.decode(data)
@@ -48,7 +47,7 @@ def decode(decoder: Decoder[Decoded], data: bytes | bytearray | memoryview | Raw
         raise malformed(error, memoryview(data)) from None
 
 
-def from_objects(fields: Mapping[str, Any], message: type[Body]) -> Body:
+def from_objects[Body: Struct](fields: Mapping[str, Any], message: type[Body]) -> Body:
     """A message from the Python objects that its JSON would hold. NaN stays NaN."""
     try:
         return msgspec.convert(msgspec.to_builtins(fields, enc_hook=as_builtin), message)
@@ -79,7 +78,7 @@ def _finite(data: memoryview) -> bytearray:
     return mended
 
 
-class RequestReader(Generic[Body, Prepared]):
+class RequestReader[Body: Struct, Prepared]:
     """Reads a body that holds a message's fields and, beside them, options.
 
     Callers tend to repeat their options, so what ``prepare`` makes of them is remembered.

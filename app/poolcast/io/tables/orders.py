@@ -60,7 +60,7 @@ def _where(holds: Flags, text: str) -> pl.Series:
 
 def _by_camp(orders: Orders) -> dict[str, pl.Series]:
     verdict, names = orders.demand.verdict, orders.demand.report.names
-    camps = range(max(verdict.camp_of.max(initial=0) + 1, 1))
+    camps = range(int(verdict.camp_of.max(initial=0)) + 1)
     quantities = [
         as_text(pl.Series(orders.working.by_camp.quantity[camp])).set(
             pl.Series(~(verdict.camps[camp, WEIGHT] > 0)), None

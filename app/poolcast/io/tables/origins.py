@@ -94,7 +94,7 @@ class Origins:
         self._keys.note(Words("some forecasts are older than others, and {}. {}", found, fix))
 
 
-def _periods_before(today: int, moments: Ints, calendar: Calendar) -> Ints:
+def _periods_before(today: int | np.int64, moments: Ints, calendar: Calendar) -> Ints:
     return -calendar.steps(np.full(len(moments), today), moments)
 
 
