@@ -31,7 +31,7 @@ openapi: .venv/.runtime
 
 # Needs wrk. ONLY=kernels runs one part.
 bench: .venv/.dev
-	$(BIN)/pip install -q --no-deps --upgrade --target .peers -r benchmarks/peers.txt
+	$(BIN)/pip install -q --no-deps --ignore-requires-python --upgrade --target .peers -r benchmarks/peers.txt
 	$(BIN)/python -m benchmarks $(ONLY)
 
 # Needs uv. The pins hold no download addresses, so they work with any package index.

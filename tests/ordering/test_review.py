@@ -194,6 +194,8 @@ def test_a_workbook_keeps_text_as_text_in_every_door(tmp_path, server):
     assert cells["due"][2].value.date() == date(2026, 2, 3)
     with pytest.raises(PoolcastError, match="also an input"):
         write_orders(paths[3], FORECASTS, paths[3])
+    with pytest.raises(PoolcastError, match="inside a folder that is read"):
+        write_orders(paths[3], paths[3].parent)
 
 
 @pytest.mark.parametrize(("name", "cycle"), [("vn2", 1), ("bakery", 7), ("carparts", 1)])

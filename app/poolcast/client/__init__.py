@@ -3,7 +3,9 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
 
@@ -32,7 +34,8 @@ from poolcast.contract.recipe import Recipe
 
 File = str | os.PathLike[str] | bytes
 
-_BATCH_BYTES = 8 * 2**20
+_PART_BYTES = 2**20
+_PARTS_AT_ONCE = 2  # so that the service works on one while another is written or read
 
 
 class BatchResult[Answer](NamedTuple):
@@ -180,18 +183,29 @@ class Client:
         options: Mapping[str, Any],
         answer: type[Answer],
     ) -> BatchResult[Answer]:
-        results: list[Answer | Failure] = []
-        summaries = []
         all_answered: Any = _Results[answer]  # type: ignore[valid-type]
-        for part in _split(forecasts, self._batch_size):
-            for response in self._in_halves(path, part, options):
-                reply = self._read(response, all_answered, _Results[Raw])
-                summaries.append(reply.summary)
+
+        def send(part: list[Raw]) -> list[Any]:
+            replies = [
+                self._read(response, all_answered, _Results[Raw])
+                for response in self._in_halves(path, part, options)
+            ]
+            for reply in replies:
                 if reply.results and isinstance(reply.results[0], Raw):  # failures, or steps
                     forms = (answer, StepCombination, Failure)
                     reply.results = [_decode(text, *forms) for text in reply.results]
-                results += reply.results
-        return BatchResult(results, merge_summaries(summaries))
+            return replies
+
+        # Every part repeats the options, and those may hold a whole recipe.
+        part_bytes = max(_PART_BYTES, 4 * len(encode(options)))
+        parts = _split(forecasts, self._batch_size, part_bytes)
+        senders = ThreadPoolExecutor(_PARTS_AT_ONCE)
+        try:
+            replies = list(chain.from_iterable(senders.map(send, parts, buffersize=_PARTS_AT_ONCE)))
+        finally:
+            senders.shutdown(wait=False, cancel_futures=True)
+        results = [each for reply in replies for each in reply.results]
+        return BatchResult(results, merge_summaries([reply.summary for reply in replies]))
 
     def _in_halves(
         self, path: str, part: list[Raw], options: Mapping[str, Any]
@@ -249,14 +263,16 @@ def _decode(text: Raw | bytes, *forms: Any) -> Any:
     return msgspec.json.decode(text, type=forms[-1])
 
 
-def _split(forecasts: Iterable[Mapping[str, Any]], most: int) -> Iterator[list[Raw]]:
+def _split(
+    forecasts: Iterable[Mapping[str, Any]], most: int, most_bytes: int
+) -> Iterator[list[Raw]]:
     part: list[Raw] = []
     size = 0
     for forecast in forecasts:
         if not isinstance(forecast.get("members", []), list):
             forecast = {**forecast, "members": listed(forecast["members"])}
         text = encode(forecast)
-        if part and (len(part) == most or size + len(text) > _BATCH_BYTES):
+        if part and (len(part) == most or size + len(text) > most_bytes):
             yield part
             part, size = [], 0
         part.append(Raw(text))

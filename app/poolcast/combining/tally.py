@@ -70,10 +70,11 @@ class Tally:
 
     @property
     def exclusions(self) -> dict[str, int]:
-        counts, by_code = self._counts[_BY_STATUS:].tolist(), Counter[str]()
-        for each, code in status.CODES.items():
-            by_code[code] += counts[each]
-        return dict(+by_code)
+        counts, by_code = self._counts[_BY_STATUS:].tolist(), dict[str, int]()
+        for each, code in status.CODES.items() if any(counts) else ():
+            if counts[each]:
+                by_code[code] = by_code.get(code, 0) + counts[each]
+        return by_code
 
     def summary(self, spelling: Spelling = as_field) -> Summary:
         kinds, failed = self.kinds, self.errors.total()

@@ -41,7 +41,7 @@ def pool(block: Block, plan: Plan) -> tuple[Floats, Floats]:
     if plan.mean_share:
         mean = plan.grid.read(quantile_mean(block, plan)[None], plan.to_pooled_grid)[0]
         _blend(pooled, mean, plan.mean_share)
-    if plan.pooled_grid is plan.grid and (block.counts == 1).any():
+    if plan.pooled_grid is plan.grid and np.count_nonzero(block.counts == 1):
         lone = np.flatnonzero(block.counts == 1)
         pooled[:, lone] = block.values[block.weights[:, lone].argmax(axis=0), :, lone].T
     return pooled, block.weights

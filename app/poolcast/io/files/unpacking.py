@@ -43,7 +43,9 @@ def check_entries(body: Json, runtime: Runtime) -> None:
 
 def may_have_steps(body: bytes | bytearray) -> bool:
     """A field's name may also be written with its letters escaped."""
-    return b"steps" in body or (b"\\" in body and (b"\\u006" in body or b"\\u007" in body))
+    # Looking for a word is slow if its last letter is common, as that of "quantiles" is.
+    written_out = b"step" in body and b"steps" in body
+    return written_out or (b"\\" in body and (b"\\u006" in body or b"\\u007" in body))
 
 
 def count_objects(text: Json) -> int:
@@ -63,8 +65,11 @@ def _most_values(codes: Codes) -> int:
 @kernel
 def _count(codes: Codes, wanted: int) -> int:
     count, code = 0, np.uint8(wanted)
-    for i in range(len(codes)):
-        count += codes[i] == code
+    for start in range(0, len(codes), 2**16):
+        run, found = codes[start : start + 2**16], np.int32(0)  # narrow sums vectorise further
+        for i in range(len(run)):
+            found = np.int32(found + np.int32(run[i] == code))
+        count += int(found)
     return count
 
 

@@ -84,8 +84,9 @@ class BatchWriter:
         self._runtime.check_growth(self._size, self._body_bytes, "the answer")
 
     def _write(self, results: list[Any]) -> int:
-        separator = b"," if self._size else b""
-        self._pieces.append(separator + msgspec.json.encode(results)[1:-1])
+        if self._size:
+            self._pieces.append(b",")
+        self._pieces.append(msgspec.json.encode(results)[1:-1])
         return len(self._pieces[-1])
 
     def finished(self) -> list[bytes]:

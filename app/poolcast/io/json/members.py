@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, starmap
 
 import numpy as np
 
@@ -82,23 +83,33 @@ def pack(forecasts: Sequence[Forecast], shape: Shape, plan: Plan, runtime: Runti
     count, levels = len(forecasts) * (steps or 1), len(plan.grid.levels)
     runtime.check_size(count, len(names), levels)
     check_names(names, runtime)
-    members = [member for each in forecasts for member in each.members * (steps or 1)]
     if steps:
+        members = [member for each in forecasts for member in each.members * steps]
         rows = [_row(m, i // len(names) % steps) for i, m in enumerate(members)]
     else:
+        members = list(chain.from_iterable([each.members for each in forecasts]))
         rows = [member.quantiles if member.error is None else None for member in members]
 
-    values = np.zeros((count, len(names), levels))
-    index = _index(forecasts, steps, plan)
-    packed = Forecasts(names, values, np.zeros(values.shape[:2], np.uint8), index)
-    row_size, write_row = 8 * levels, struct.Struct(f"{levels}d").pack_into
-    memory = values.reshape(-1).data
-    for i, row in enumerate(rows):
-        try:
-            write_row(memory, i * row_size, *row)  # type: ignore[misc]
-        except struct.error, TypeError:  # no row, a null in it, or another length
-            _read_slowly(members[i], row, divmod(i, len(names)), packed, plan)
+    index, read_as = _index(forecasts, steps, plan), np.zeros((count, len(names)), np.uint8)
+    memory, odd = _packed_rows(rows, levels)
+    values = np.frombuffer(memory).reshape(count, len(names), levels)
+    packed = Forecasts(names, values, read_as, index)
+    for i in odd:
+        _read_slowly(members[i], rows[i], divmod(i, len(names)), packed, plan)
     return packed
+
+
+def _packed_rows(rows: Sequence[Any], levels: int) -> tuple[bytearray, list[int]]:
+    """The rows as doubles, and those left at 0 as they are absent, hold a null or differ in length."""
+    layout, written, odd = struct.Struct(f"{levels}d"), list[bytes](), []
+    remaining = iter(rows)
+    while len(written) < len(rows):
+        try:
+            written.extend(starmap(layout.pack, remaining))
+        except struct.error, TypeError:  # what came before it is kept
+            odd.append(len(written))
+            written.append(bytes(layout.size))
+    return bytearray().join(written), odd
 
 
 def _index(forecasts: Sequence[Forecast], steps: int | None, plan: Plan) -> Index:
