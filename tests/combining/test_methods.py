@@ -185,3 +185,20 @@ def test_a_batch_on_threads_equals_its_forecasts_one_by_one(method):
 
 def test_an_empty_batch_is_empty():
     assert combine(np.empty((0, 4, 9))).quantiles.shape == (0, 9)
+
+
+def test_mixture_on_and_just_past_a_point_mass_at_zero():
+    members = np.array([
+        [8.1, 24.6, 36.5, 46.6, 56.1, 65.6, 75.7, 87.6, 104.1],
+        [-15, -1.5, 7.8, 15.2, 22.1, 28.6, 36.2, 44.9, 58.5],
+        [0, 0, 0, 0, 0, 0, 0, 0.6, 7.9],
+        [-51.9, -34.1, -21.2, -10.3, 0, 10.3, 21.2, 34.1, 51.9],
+        np.zeros(9),
+    ])  # fmt: skip
+    batch = members * np.linspace(0.5, 1.5, 40)[:, None, None] ** np.arange(5)[:, None]
+    expected = [
+        [reference.mixture(each, np.ones(5), DECILES, level) for level in DECILES] for each in batch
+    ]
+    found = combine(batch, method="mixture").quantiles
+    assert_allclose(found, expected, atol=1e-6)
+    assert (found[:, 1:4] == 0).all()

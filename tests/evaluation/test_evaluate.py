@@ -27,11 +27,11 @@ def report():
 
 def test_accuracy_equals_independent_calculations(report):
     ours, actual, quantiles = by_name(report)["A"], ACTUALS.ravel(), VALUES[:, :, 0].reshape(-1, 9)
-    crps = scoringrules.crps_quantile(actual, quantiles, DECILES, backend="numpy")
+    crps = scoringrules.crps_quantile(actual, quantiles, DECILES)
     errors = np.abs(ACTUALS - MEAN)
     assert (ours.wis, ours.mwql) == pytest.approx((crps.mean(), crps.sum() / actual.sum()))
     assert (ours.mae, ours.nmae) == pytest.approx((errors.mean(), errors.sum() / actual.sum()))
-    losses = scoringrules.quantile_score(actual[:, None], quantiles, DECILES, backend="numpy")
+    losses = scoringrules.quantile_score(actual[:, None], quantiles, DECILES)
     assert_allclose(list(ours.pinball.values()), losses.mean(axis=0))
     assert_allclose(score(VALUES.reshape(-1, 2, 9), actual).pinball[0], losses.mean(axis=0))
 

@@ -24,6 +24,7 @@ STRAIGHT = 1e-6
 _LANES = 200
 _STEPS = 3
 _HUGE = 1e200  # stands for infinity where that would meet 0
+_POINT_MASS = 1e120  # a density that only _HUGE gives
 
 # The rows kept for each stretch between two quantiles, for each member's tails, and of the search.
 _START, _SLOPE, _MASS = range(3)
@@ -201,7 +202,7 @@ def _step(level: float, search: Floats, settled: Flags) -> None:
         # The mixture must rise past the level on both sides, or this may be the edge of a gap.
         margin = 2 * SAME_LEVEL * per_density
         clear = (abs(step) + margin < search[_NEAREST, lane]) & (margin * sharpness <= STRAIGHT)
-        settles = clear & (abs(step) * sharpness <= SETTLED)
+        settles = clear & (abs(step) * sharpness <= SETTLED) & (per_density > 1 / _POINT_MASS)
         within = (low < x + step) & (x + step < high)
         ahead = x + step if settles | within else 0.5 * (low + high)
         search[_X, lane] = pick(settled[lane], x, ahead)

@@ -40,7 +40,10 @@ class Consumer:
         self._actual = self._in_blocks(history.actual[points])
         heads = points[block_starts]
         self._series, ages = series[heads], period[heads] if options.stitch else origin[heads]
-        self.metrics = {"consumed_nmae": Losses(self._series, ages, np.abs(self._actual))}
+        self._as_they_are = not options.stitch and options.block == 1
+        self.metrics: dict[str, Losses] = {}
+        if not self._as_they_are or options.decide_by == "consumed_nmae":  # or it repeats nmae
+            self.metrics["consumed_nmae"] = Losses(self._series, ages, np.abs(self._actual))
         if options.normal_range:
             self.metrics |= {
                 name: Losses(self._series, ages) for name in ("missed_alarms", "false_alarms")
@@ -69,26 +72,35 @@ class Consumer:
         whole = np.bincount(self._block_of) == self._options.block
         return np.where(whole, np.bincount(self._block_of, values) / self._options.block, np.nan)
 
-    def consume(self, name: str, medians: Floats) -> Consumed | None:
-        """Score a forecaster, and enter its losses among the metrics."""
-        values = medians[self._rows]
+    def _as_consumed(self, medians: Floats) -> Floats:
+        values: Floats = medians[self._rows]
+        if self._as_they_are:
+            return values
         shares = self._shares(~np.isnan(values))
         stitched = np.bincount(self._point_of, np.nan_to_num(values) * shares)
-        forecast = self._in_blocks(np.where(np.bincount(self._point_of, shares), stitched, np.nan))
+        return self._in_blocks(np.where(np.bincount(self._point_of, shares), stitched, np.nan))
+
+    def consume(self, name: str, medians: Floats) -> Consumed | None:
+        """Score a forecaster, and enter its losses among the metrics."""
+        forecast = self._as_consumed(medians)
         errors = forecast - self._actual
-        self.metrics["consumed_nmae"].of[name] = np.abs(errors)
+        if "consumed_nmae" in self.metrics:
+            self.metrics["consumed_nmae"].of[name] = np.abs(errors)
         made = ~np.isnan(errors)
         if not made.any():
             return None
-        error, series = errors[made], self._series[made]
-        bias = np.bincount(series, error)[series] / np.bincount(series)[series]
+        whole = slice(None) if made.all() else made
+        error, series = errors[whole], self._series[whole]
+        counts = np.bincount(series)
+        bias = np.bincount(series, error) / counts.clip(1)
+        mae, noise = float(np.abs(error).mean()), error - bias[series]
         result = Consumed(
             n=len(error),
-            mae=float(np.abs(error).mean()),
-            nmae=ratio(np.abs(error).sum(), np.abs(self._actual[made]).sum()),
+            mae=mae,
+            nmae=ratio(mae, np.abs(self._actual[whole]).mean()),
             mean_error=float(error.mean()),
-            bias=float(np.sqrt(np.mean(bias**2))),
-            noise=float(np.sqrt(np.mean((error - bias) ** 2))),
+            bias=float(np.sqrt((counts * bias**2).sum() / len(error))),
+            noise=float(np.sqrt(np.square(noise, out=noise).mean())),
         )
         if self._options.normal_range:
             low, high = self._options.normal_range

@@ -38,28 +38,37 @@ def _coverage(hits: float, n: int) -> Coverage:
     return Coverage(int(hits), n, hits / n, *wilson(hits, n))
 
 
-def slices(
-    outcomes: Outcomes, actual: Floats, groups: Groups, labels: list[str]
-) -> dict[str, Slice]:
-    sums, by_missed = _sum_up(*outcomes, actual, groups.of_row, len(groups.names), len(labels))
-    found = {}
-    for name, row, hits in zip(
-        groups.names, sums.tolist(), by_missed.cumsum(axis=1).tolist(), strict=True
-    ):
-        if n := hits[-1]:
-            under, inside = n - row[_ABOVE], n - row[_ABOVE] - row[_BELOW]
-            tests = {"p90": (under, row[_ON_TOP]), "p10-p90": (inside, row[_ON_EDGE])}
-            found[name] = Slice(
-                n=n,
-                mwql=ratio(2 * row[_LOSS], row[_SIZE]),
-                coverage={label: _coverage(k, n) for label, k in zip(labels, hits, strict=False)},
-                interval=_coverage(inside, n),
-                mean_width=row[_WIDTH] / n,
-                below=int(row[_BELOW]),
-                above=int(row[_ABOVE]),
-                off=[what for what, test in tests.items() if _is_off(*test, n, NOMINAL[what])],
-            )
-    return found
+class Sums:
+    """One forecaster's outcomes, summed group by group."""
+
+    def __init__(self, groups: Groups, labels: list[str]) -> None:
+        self._groups, self._labels = groups, labels
+        self._sums = np.zeros((len(groups.names), _ON_TOP + 1))
+        self._by_missed = np.zeros((len(groups.names), len(labels) + 1), np.int64)
+
+    def add(self, part: slice, outcomes: Outcomes, actual: Floats) -> None:
+        _sum_up(*outcomes, actual[part], self._groups.of_row[part], self._sums, self._by_missed)
+
+    def slices(self) -> dict[str, Slice]:
+        rows, hits = self._sums.tolist(), self._by_missed.cumsum(axis=1).tolist()
+        each = zip(self._groups.names, rows, hits, strict=True)
+        return {name: self._slice(row, own) for name, row, own in each if own[-1]}
+
+    def _slice(self, row: list[float], hits: list[int]) -> Slice:
+        n = hits[-1]
+        under, inside = n - row[_ABOVE], n - row[_ABOVE] - row[_BELOW]
+        tests = {"p90": (under, row[_ON_TOP]), "p10-p90": (inside, row[_ON_EDGE])}
+        by_level = zip(self._labels, hits[:-1], strict=True)
+        return Slice(
+            n=n,
+            mwql=ratio(2 * row[_LOSS], row[_SIZE]),
+            coverage={label: _coverage(k, n) for label, k in by_level},
+            interval=_coverage(inside, n),
+            mean_width=row[_WIDTH] / n,
+            below=int(row[_BELOW]),
+            above=int(row[_ABOVE]),
+            off=[what for what, test in tests.items() if _is_off(*test, n, NOMINAL[what])],
+        )
 
 
 def _is_off(hits: float, ties: float, n: int, nominal: float) -> bool:
@@ -78,10 +87,9 @@ def _sum_up(
     anchors: Floats,
     actual: Floats,
     group_of: Ints,
-    groups: int,
-    levels: int,
-) -> tuple[Floats, Ints]:
-    sums, by_missed = np.zeros((groups, _ON_TOP + 1)), np.zeros((groups, levels + 1), np.int64)
+    sums: Floats,
+    by_missed: Ints,
+) -> None:
     for i in range(len(loss)):
         if loss[i] >= 0:
             group, x, low, high = group_of[i], actual[i], anchors[0, i], anchors[2, i]
@@ -93,4 +101,3 @@ def _sum_up(
             sums[group, _ABOVE] += x > high
             sums[group, _ON_EDGE] += (x == low) | (x == high)
             sums[group, _ON_TOP] += x == high
-    return sums, by_missed

@@ -18,14 +18,15 @@ from poolcast.data.past import Policies
 from poolcast.evaluation.advice import advise
 from poolcast.evaluation.comparison import BASELINE
 from poolcast.evaluation.coverage import NOMINAL
-from poolcast.evaluation.forecasters import Entrant, Field
+from poolcast.evaluation.forecasters import Field
 from poolcast.evaluation.history import History
-from poolcast.evaluation.naive import seasonal_naive
+from poolcast.evaluation.naive import Naive, seasonal_naive
 from poolcast.evaluation.replay import replay_orders
 from poolcast.evaluation.result import Evaluated
-from poolcast.evaluation.scoresheet import Scoresheet
+from poolcast.evaluation.scoresheet import Scored, Scoresheet
 from poolcast.evaluation.stockouts import note_stockouts, with_stockouts_estimated
 from poolcast.evaluation.verdict import decide
+from poolcast.numerics.blocks import each_block
 from poolcast.numerics.kernel import Floats
 
 _VALUES_PER_CELL = 100  # a coverage figure in the report weighs about as much as this many values
@@ -40,33 +41,26 @@ def evaluate_history(
     history, actual = _choose_forecasts(with_stockouts_estimated(history, pool, runtime), options)
     note_stockouts(history, tally)
     field = Field(history, options.combining(), options.recipe, runtime.quiet(), tally)
-    names = [
-        *history.forecasts.names,
-        *field.methods,
-    ]
-    if field.recipe:
-        names.append(field.recipe_name)
+    names = list(field.roles)
     _require_among("gate", scoring.gate, names)
     _require_among("baseline", scoring.baseline, list(history.forecasts.names))
 
-    naive = seasonal_naive(history, scoring.season_length, field.plan.grid)
+    naive = seasonal_naive(history, scoring.season_length)
     sheet = Scoresheet(history, actual, naive.scale, field.pool, scoring)
     groups = sum(len(each.names) for each in sheet.breakdowns.values())
     cells = len(names) * len(history.levels) * groups
     runtime.check("max_values", _VALUES_PER_CELL * cells, "the size of the report")
-    reference = naive.quantiles
-    if scoring.baseline:
-        reference = field.member(names.index(scoring.baseline))
+    without = _score_everyone(field, naive, sheet, actual, scoring.baseline, runtime)
     title = scoring.baseline or f"seasonal naive from the actuals, season {scoring.season_length}"
-    baseline = sheet.score(Entrant(title, "baseline", reference), BASELINE)
-    results: dict[str, Forecaster] = {}
-    participations = field.participations(actual)
-    for i, entrant in enumerate(field.entrants()):
-        result = results[entrant.name] = sheet.score(entrant, entrant.name)
-        result.relative = sheet.relative(entrant.name)
-        if entrant.kind == "member":
-            result.participation = participations[i]
-        runtime.progress(i + 1, len(names) + 1)
+    baseline = sheet.close(BASELINE, title, "baseline")
+    results = {name: sheet.close(name, name, role) for name, role in field.roles.items()}
+    for name, result in results.items():
+        result.relative = sheet.relative(name)
+    pool_name = next(name for name, method in field.methods.items() if method == field.plan.method)
+    with_all = sheet.metrics["mwql"].of[pool_name] / 2
+    for i, name in enumerate(history.forecasts.names):
+        results[name].participation = field.participation(i, with_all, without[i], actual)
+    del without, with_all
     if unscaled := int((np.isnan(naive.scale) & ~np.isnan(actual)).sum()):
         tally.note(f"MASE leaves out {unscaled:,} forecasts with no seasonal change before them")
 
@@ -84,11 +78,8 @@ def evaluate_history(
         )
     deciding = metrics[scoring.decide_by]
     clusters = deciding.clusters(scoring.resample)
-    # Unless asked for, these only repeat nmae, and are not worth hearing again in the verdict.
-    repeats = {"mae"} | (set() if scoring.stitch or scoring.block > 1 else {"consumed_nmae"})
-    compared = {
-        name: each for name, each in metrics.items() if name not in repeats - {scoring.decide_by}
-    }
+    # Unless asked for, mae only repeats nmae, and is not worth hearing again in the verdict.
+    compared = {name: each for name, each in metrics.items() if name != "mae" or each is deciding}
     verdict, best = decide(compared, scoring.decide_by, clusters, scoring.gate)
     for name, rank in deciding.ranking().items():
         results[name].rank, results[name].score = rank, deciding.value(name)
@@ -111,7 +102,35 @@ def evaluate_history(
         formula=replayed.formula if replayed else None,
         replay=replayed.rows if replayed else [],
     )
-    return Evaluated(report, history, sheet.anchors, tally.files)
+    return Evaluated(report, history, field.anchors, tally.files)
+
+
+def _score_everyone(
+    field: Field,
+    naive: Naive,
+    sheet: Scoresheet,
+    actual: Floats,
+    baseline: str | None,
+    runtime: Runtime,
+) -> Floats:
+    """Fill the sheet. Returns the pool's ``(member, forecast)`` loss without each member."""
+
+    def work(part: slice) -> tuple[dict[str, Scored], Floats]:
+        block = field.screened(part)
+        everyone = field.quantiles(block, part)
+        everyone[BASELINE] = (
+            everyone[baseline] if baseline else naive.quantiles(part, field.plan.grid)
+        )
+        scores = {name: sheet.score(part, quantiles) for name, quantiles in everyone.items()}
+        return scores, field.losses_without_each(block, actual[part])
+
+    field.apply_recipe()
+    without = np.empty((len(field.pool.report.forecasts.names), len(actual)))
+    for part, (scores, without_each) in each_block(work, len(actual), field.lanes, runtime):
+        without[:, part] = without_each
+        for name, scored in scores.items():
+            sheet.enter(name, part, scored)
+    return without
 
 
 def _choose_forecasts(history: History, options: Resolved) -> tuple[History, Floats]:

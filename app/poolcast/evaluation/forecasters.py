@@ -1,7 +1,7 @@
 """Everyone who is compared: the members as screened, the methods, and a recipe."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple, get_args
+from collections.abc import Sequence
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from poolcast.combining.engine import combine_forecasts
 from poolcast.combining.methods import pool
 from poolcast.combining.plan import Plan
 from poolcast.combining.result import CALIBRATIONS, Combined
-from poolcast.combining.screening import screen
+from poolcast.combining.screening import Block, screen
 from poolcast.combining.tally import Tally
 from poolcast.contract.codes import Code
 from poolcast.contract.errors import PoolcastError
@@ -30,11 +30,7 @@ from poolcast.numerics.kernel import Floats
 BESIDE_A_RECIPE = ("crossing", "on_invalid", "min_members", "expected_members")
 
 
-class Entrant(NamedTuple):
-    name: str
-    kind: Literal["member", "method", "recipe", "baseline"]
-    quantiles: Floats
-    """``(level, forecast)``, NaN where it made none."""
+Role = Literal["member", "method", "recipe", "baseline"]
 
 
 def methods_for(levels: Sequence[float]) -> list[Method]:
@@ -48,11 +44,19 @@ def screened_members(forecasts: Forecasts, plan: Plan, runtime: Runtime) -> Floa
     roster, sent = plan.admitted_roster(forecasts, runtime), len(forecasts.names)
 
     def work(part: slice) -> Floats:
-        block = screen(forecasts.values[part], forecasts.status[part], roster, plan)[0]
-        return np.where(block.weights[:sent, None] > 0, block.values[:sent], np.nan)
+        return _blanked(screen(forecasts.values[part], forecasts.status[part], roster, plan)[0])[
+            :sent
+        ]
 
     lanes = lanes_for(len(roster.names) * len(plan.grid.levels))
     return map_blocks(work, len(forecasts), lanes, runtime)
+
+
+def _blanked(block: Block) -> Floats:
+    """The block's own values, with NaN for those who take no part."""
+    member, lane = np.nonzero(block.weights == 0)
+    block.values[member, :, lane] = np.nan
+    return block.values
 
 
 class Field:
@@ -77,6 +81,13 @@ class Field:
         self.recipe_name = _free(
             (recipe and recipe.name) or "recipe", "recipe", taken | set(self.methods)
         )
+        self.roles: dict[str, Role] = dict.fromkeys(history.forecasts.names, "member")
+        self.roles |= dict.fromkeys(self.methods, "method")
+        if recipe:
+            self.roles[self.recipe_name] = "recipe"
+        self.lanes = lanes_for(len(self.pool.report.names) * len(history.levels))
+        self._plans = {name: self.plan_for(method) for name, method in self.methods.items()}
+        self._by_recipe: Floats | None = None
 
     def member(self, i: int) -> Floats:
         """``(level, forecast)``, as screened."""
@@ -102,50 +113,62 @@ class Field:
             resolve(accepted, own | {"recipe": self.recipe, "levels": self._history.levels})
         )
 
-    def entrants(self) -> Iterator[Entrant]:
-        """One at a time, so that only one's quantiles are held."""
-        forecasts = self._history.forecasts
-        for i, name in enumerate(forecasts.names):
-            yield Entrant(name, "member", self.member(i))
+    def apply_recipe(self) -> None:
+        """Call before asking for ``quantiles``. It also notes what could not be combined."""
         note_failures(self.pool, "the methods", self._tally)
-        for name, method in self.methods.items():
-            pooled = self.pool
-            if method != self.plan.method:
-                pooled = combine_forecasts(forecasts, self.plan_for(method), self._runtime)
-            yield Entrant(name, "method", pooled.quantiles)
-        if self.recipe:
-            plan = self.recipe_plan()
-            pooled = combine_forecasts(forecasts, plan, self._runtime)
-            if lacking := np.count_nonzero(pooled.calibrations() == CALIBRATIONS.index("fallback")):
-                self._tally.note(
-                    f"the recipe has no corrections of their own for {lacking:,} forecasts"
-                )
-            note_failures(pooled, "the recipe", self._tally)
-            yield Entrant(self.recipe_name, "recipe", pooled.quantiles)
+        if not self.recipe:
+            return
+        pooled = combine_forecasts(self._history.forecasts, self.recipe_plan(), self._runtime)
+        if lacking := np.count_nonzero(pooled.calibrations() == CALIBRATIONS.index("fallback")):
+            self._tally.note(
+                f"the recipe has no corrections of their own for {lacking:,} forecasts"
+            )
+        note_failures(pooled, "the recipe", self._tally)
+        self._by_recipe = pooled.quantiles
 
-    def participations(self, actual: Floats) -> list[Participation]:
-        *without, with_all = self._losses_without_each(actual)
-        with_all[self.pool.report.failed] = np.nan
-        return [self._participation(i, with_all, own, actual) for i, own in enumerate(without)]
+    def screened(self, part: slice) -> Block:
+        forecasts, roster = self._history.forecasts, self.pool.report.roster
+        return screen(forecasts.values[part], forecasts.status[part], roster, self.plan)[0]
 
-    def _losses_without_each(self, actual: Floats) -> Floats:
-        """``(member, forecast)``: the pool's, and in a last row with them all."""
-        forecasts, plan, roster = self._history.forecasts, self.plan, self.pool.report.roster
-        takes_part = ~np.eye(len(forecasts.names) + 1, len(roster.names), dtype=bool)[:, :, None]
+    def quantiles(self, block: Block, part: slice) -> dict[str, Floats]:
+        """Everyone's ``(level, lane)`` for a ``screened`` part, NaN where one made no forecast."""
+        forecasts, alone = self._history.forecasts, self._alone
+        roster = alone.roster(forecasts.names)
+        members = _blanked(screen(forecasts.values[part], forecasts.status[part], roster, alone)[0])
+        found = dict(zip(forecasts.names, members, strict=True))
+        for name, plan in self._plans.items():
+            if plan.method == self.plan.method:
+                found[name] = self.pool.quantiles[:, part].copy()
+            else:
+                found[name] = plan.stages.answer(pool(block, plan)[0], None)[0]
+                found[name][:, self.pool.report.failed[part]] = np.nan
+        if self._by_recipe is not None:
+            found[self.recipe_name] = self._by_recipe[:, part].copy()
+        return found
+
+    def anchors(self, name: str) -> Floats:
+        """One forecaster's ``(3, forecast)`` p10, p50 and p90."""
 
         def work(part: slice) -> Floats:
-            block = screen(forecasts.values[part], forecasts.status[part], roster, plan)[0]
-            rests = [block.only(others) for others in takes_part]
-            pools = np.stack([pool(rest, plan)[0].T for rest in rests], axis=1)
-            loss = pinball(pools, actual[part], plan.grid.levels).loss.T
-            return np.where([rest.counts > 0 for rest in rests], loss, np.nan)
+            return anchors_of(self.quantiles(self.screened(part), part)[name], self.plan)
 
-        lanes = lanes_for(len(roster.names) * len(plan.grid.levels))
-        return map_blocks(work, len(forecasts), lanes, self._runtime)
+        return map_blocks(work, len(self._history.forecasts), self.lanes, self._runtime)
 
-    def _participation(
+    def losses_without_each(self, block: Block, actual: Floats) -> Floats:
+        """``(member, lane)``: the pool's pinball loss, had that member not been there."""
+        sent, plan = len(self._history.forecasts.names), self.plan
+        rests = [
+            block.only(others)
+            for others in ~np.eye(sent, len(block.values), dtype=bool)[:, :, None]
+        ]
+        pools = np.stack([pool(rest, plan)[0].T for rest in rests], axis=1)
+        loss = pinball(pools, actual, plan.grid.levels).loss.T
+        return np.where([rest.counts > 0 for rest in rests], loss, np.nan)
+
+    def participation(
         self, member: int, with_all: Floats, with_rest: Floats, actual: Floats
     ) -> Participation:
+        """From the pool's pinball losses with and without the member."""
         history, statuses = self._history, self.pool.report.status[member]
         counts = np.bincount(statuses, minlength=status.DUPLICATE + 1)
         used = statuses[statuses < status.EXCLUDED]
@@ -168,6 +191,12 @@ class Field:
             pool_mwql=with_it,
             pool_mwql_without=without,
         )
+
+
+def anchors_of(quantiles: Floats, plan: Plan) -> Floats:
+    anchors: Floats = plan.grid.read(quantiles[None], plan.to_anchors)[0]
+    anchors[:, np.isnan(quantiles[0])] = np.nan
+    return anchors
 
 
 def note_failures(pooled: Combined, who: str, tally: Tally) -> None:

@@ -12,11 +12,17 @@ from poolcast.numerics.kernel import Floats, Ints
 class Naive(NamedTuple):
     scale: Floats
     """The mean absolute change over a season. NaN where that is unknown or 0."""
-    quantiles: Floats
-    """``(level, forecast)``: the last season again, with a seasonal random walk's spread."""
+    point: Floats
+    """The last season again."""
+    sd: Floats
+    """That of a seasonal random walk."""
+
+    def quantiles(self, part: slice, grid: Grid) -> Floats:
+        """``(level, lane)``"""
+        return (self.point[part] + self.sd[part] * grid.z[:, None]).clip(grid.lower, grid.upper)
 
 
-def seasonal_naive(history: History, season: int, grid: Grid) -> Naive:
+def seasonal_naive(history: History, season: int) -> Naive:
     series, period, value = history.observed
     first = min(period.min(), history.origin.min()) - season
     span = max(period.max(), history.period.max()) - first + 1
@@ -41,6 +47,5 @@ def seasonal_naive(history: History, season: int, grid: Grid) -> Naive:
 
     seasons = -((history.origin - history.period) // season)
     point = value_at(own, history.period - seasons * season)
-    quantiles = point + np.sqrt(squared / count * seasons) * grid.z[:, None]
     scale = np.where(absolute > 0, absolute / count, np.nan)
-    return Naive(scale, quantiles.clip(grid.lower, grid.upper))
+    return Naive(scale, point, np.sqrt(squared / count * seasons))

@@ -60,7 +60,7 @@ def _choose(losses: Losses, metric: str) -> tuple[str | None, bool, str]:
     contenders = losses.contenders()
     if not contenders:
         return None, False, f"Nothing can be recommended: {metric} is null for every forecaster."
-    made = np.any([~np.isnan(losses.of[name]) for name in contenders], axis=0)
+    made = np.any([losses.made(name) for name in contenders], axis=0)
     origins = np.unique(losses.origin[made])
     later = losses.origin >= origins[len(origins) // 2]
     chosen = losses.best(~later if len(origins) > 1 else True)

@@ -53,6 +53,22 @@ def map_blocks[Record](
     return cast(Record, joined)
 
 
+def each_block[Result](
+    work: Callable[[slice], Result], count: int, lanes: int, runtime: Runtime
+) -> Iterator[tuple[slice, Result]]:
+    """What ``work`` returns for each block, in order, with only a few held at a time."""
+    blocks = [slice(start, min(start + lanes, count)) for start in range(0, count, lanes)]
+    workers = 1 if len(blocks) == 1 else runtime.threads or usable_cores()
+    with ThreadPoolExecutor(workers) as threads:
+        results = (
+            threads.map(work, blocks, buffersize=2 * workers) if workers > 1 else map(work, blocks)
+        )
+        for block, result in zip(blocks, results, strict=True):
+            runtime.checkpoint()
+            runtime.progress(block.stop, count)
+            yield block, result
+
+
 def overwrite[Record](record: Record, other: Record, lanes: NDArray[np.bool_]) -> None:
     """Take these lanes from the other record."""
     for own, theirs in zip(_arrays_in(record), _arrays_in(other), strict=True):

@@ -99,7 +99,7 @@ def _lines(
 
 
 def _worst_series(evaluated: Evaluated, name: str) -> Iterator[Picture]:
-    history, anchors = evaluated.history, evaluated.anchors[name]
+    history, anchors = evaluated.history, evaluated.anchors(name)
     errors = np.abs(anchors[1] - history.actual)
     made = ~np.isnan(errors)
     present = np.unique(history.series.of_row[made])

@@ -4,6 +4,7 @@ import struct
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, starmap
+from typing import Any
 
 import numpy as np
 
@@ -100,7 +101,7 @@ def pack(forecasts: Sequence[Forecast], shape: Shape, plan: Plan, runtime: Runti
 
 
 def _packed_rows(rows: Sequence[Any], levels: int) -> tuple[bytearray, list[int]]:
-    """The rows as doubles, and those left at 0 as they are absent, hold a null or differ in length."""
+    """The rows as doubles, and those left at 0: absent, with a null, or of another length."""
     layout, written, odd = struct.Struct(f"{levels}d"), list[bytes](), []
     remaining = iter(rows)
     while len(written) < len(rows):

@@ -24,10 +24,12 @@ def group(keys: pl.DataFrame) -> tuple[Ints, Ints]:
         pl.int_range(pl.len()) == 0
     )
     starts = keys.select(changes).to_series()
-    heads = keys.filter(starts).with_row_index("run")
-    first = heads.select(pl.col("run").first().over(keys.columns)).to_series().to_numpy()
+    heads, run_starts = keys.filter(starts), np.flatnonzero(starts.to_numpy())
+    first = np.arange(heads.height)
+    if heads.hash_rows().n_unique() < heads.height:  # or else no run repeats another
+        runs = heads.with_row_index("run")
+        first = runs.select(pl.col("run").first().over(keys.columns)).to_series().to_numpy()
     is_first = first == np.arange(len(first))
-    run_starts = np.flatnonzero(starts.to_numpy())
     number_of_run = (is_first.cumsum() - 1)[first]
     return np.repeat(number_of_run, np.diff(run_starts, append=keys.height)), run_starts[is_first]
 
