@@ -15,8 +15,8 @@ test: .venv/.dev .venv/.generator
 # Needs uv. The tests, on the oldest releases that pyproject.toml allows.
 test-oldest: .venv/.generator
 	uv venv -q --clear --python 3.14 --seed .venv/oldest
-	uv pip compile -q --python-version 3.14 --resolution lowest-direct --no-deps pyproject.toml -o .venv/oldest/pins.txt
-	uv pip install -q --python .venv/oldest -c .venv/oldest/pins.txt -e '.[cluster]' --group dev
+	uv pip compile -q --python-version 3.14 --resolution lowest-direct --no-deps --extra plot pyproject.toml -o .venv/oldest/pins.txt
+	uv pip install -q --python .venv/oldest -c .venv/oldest/pins.txt -e '.[cluster,plot]' --group dev
 	.venv/oldest/bin/poolcast warm
 	.venv/oldest/bin/pytest $(ARGS)
 
@@ -38,7 +38,7 @@ bench: .venv/.dev
 COMPILE := uv pip compile -q --universal --python-version 3.14 --upgrade --no-header --no-annotate
 lock:
 	$(COMPILE) pyproject.toml --all-extras --group dev -o requirements-dev.txt
-	$(COMPILE) pyproject.toml -c requirements-dev.txt -o requirements.txt
+	$(COMPILE) pyproject.toml --extra plot -c requirements-dev.txt -o requirements.txt
 	$(COMPILE) --group generator -o requirements-generator.txt
 
 .venv/.runtime: requirements.txt pyproject.toml

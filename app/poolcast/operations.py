@@ -1,5 +1,18 @@
 """The four operations: data in, a result record out. Every door reaches the engine through them."""
 
+# A command loads only what it uses. Python 3.14 ignores this.
+__lazy_modules__ = [
+    "poolcast.evaluation.engine",
+    "poolcast.evaluation.history",
+    "poolcast.evaluation.result",
+    "poolcast.ordering.effort",
+    "poolcast.ordering.engine",
+    "poolcast.ordering.lots",
+    "poolcast.ordering.result",
+    "poolcast.ordering.review",
+    "poolcast.ordering.rule",
+]
+
 from dataclasses import replace
 
 import numpy as np

@@ -1,12 +1,14 @@
 """Compiled kernels are kept, and a cache that is damaged, full or outdated does no harm."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 
 import pytest
 
+from poolcast.service.warmup import warm_up
 from tests.support import ROOT
 
 PROGRAM = """
@@ -58,3 +60,22 @@ def test_an_empty_mount_takes_the_built_in_kernels(package, tmp_path):
     (mount := tmp_path / "mount").mkdir()
     assert call(package, NUMBA_CACHE_DIR=str(mount)) == "0.5 loaded"
     assert list(mount.rglob("*.nbc"))
+
+
+def test_warming_up_reaches_every_kernel():
+    """Or some request would wait for the compiler."""
+    source = "".join(path.read_text() for path in (ROOT / "app").rglob("*.py"))
+    called = set()
+
+    def watch(frame, event, _):
+        if event == "call" and frame.f_code.co_qualname == "kernel.<locals>.run":
+            called.add(frame.f_locals["function"])
+
+    sys.setprofile(watch)
+    try:
+        warm_up()
+    finally:
+        sys.setprofile(None)
+    assert sorted(each.__name__ for each in called) == sorted(
+        re.findall(r"@kernel\ndef (\w+)", source)
+    )

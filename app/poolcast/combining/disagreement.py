@@ -58,7 +58,7 @@ def judge(anchors: Floats, block: Block, pooled_median: Floats, tolerance: float
 
     With three anchors the tail is p90.
     """
-    shares = shares_of(block.weights)
+    shares, tolerance = shares_of(block.weights), float(tolerance)  # an int would compile anew
     network = merging_network(len(anchors))
     width, camp_of, found = _find_camps(anchors, shares, block.counts, tolerance, *network)
     score = _score(anchors, P50, shares, width, tolerance)

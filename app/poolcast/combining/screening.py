@@ -69,8 +69,10 @@ def screen(
     if not (values.flags.carray and values.dtype == np.float64):
         values = np.array(values, np.float64, order="C")
     turned, status = _turn(values, read_as.copy(), plan.input_order, len(roster.names))
-    repair = _REPAIRS[plan.options.screening.crossing]
-    _check(turned, status, roster.verdicts, repair, plan.grid.lower, plan.grid.upper)
+    faults = np.empty_like(status)
+    if _find_faults(turned, status, roster.verdicts, faults):
+        repair = _REPAIRS[plan.options.screening.crossing]
+        _judge(turned, status, roster.verdicts, faults, repair, plan.grid.lower, plan.grid.upper)
     if plan.bounded:
         _clip(turned, status, plan.grid.lower, plan.grid.upper)
     block, failed = admit(turned, status, roster, plan)
@@ -119,27 +121,42 @@ def _turn(values: Floats, read_as: Codes, order: Ints, members: int) -> tuple[Fl
 
 
 @kernel
-def _check(
-    values: Floats, status: Codes, verdicts: Codes, repair: int, lower: float, upper: float
-) -> None:
+def _find_faults(values: Floats, status: Codes, verdicts: Codes, faults: Codes) -> int:
+    """Mark the members that fall or are out of range. Returns 0 if there is nothing to judge."""
     members, levels, lanes = values.shape
-    faults = np.empty(lanes, np.int64)
+    unusual = 0
     for member in range(members):
-        rows = values[member]
+        rows, own = values[member], faults[member]
         # NaN fails every comparison, so one vector pass clears the usual, sound member.
         for lane in range(lanes):
             in_range = (rows[0, lane] >= -LARGEST_VALUE) & (rows[-1, lane] <= LARGEST_VALUE)
-            faults[lane] = not in_range
+            own[lane] = not in_range
         for level in range(1, levels):
             below, above = rows[level - 1], rows[level]
             for lane in range(lanes):
-                faults[lane] |= not below[lane] <= above[lane]
-        unusual = verdicts[member, USED]
+                own[lane] |= not below[lane] <= above[lane]
+        unusual |= verdicts[member, USED]
         for lane in range(lanes):
-            unusual |= faults[lane] | status[member, lane]
-        for lane in range(lanes if unusual else 0):
+            unusual |= own[lane] | status[member, lane]
+    return unusual
+
+
+@kernel
+def _judge(
+    values: Floats,
+    status: Codes,
+    verdicts: Codes,
+    faults: Codes,
+    repair: int,
+    lower: float,
+    upper: float,
+) -> None:
+    members, levels, lanes = values.shape
+    for member in range(members):
+        rows = values[member]
+        for lane in range(lanes):
             verdict = verdicts[member, status[member, lane]]
-            if verdict == USED and faults[lane]:
+            if verdict == USED and faults[member, lane]:
                 verdict = _diagnose(rows[:, lane], repair, lower, upper)
             status[member, lane] = verdict
             if verdict >= EXCLUDED:

@@ -37,6 +37,7 @@ class Code(StrEnum):
     # A table
     UNREADABLE_TABLE = auto()
     UNWRITABLE_OUTPUT = auto()
+    NOT_INSTALLED = auto()
     UNKNOWN_LAYOUT = auto()
     EMPTY_TABLE = auto()
     MISSING_COLUMN = auto()

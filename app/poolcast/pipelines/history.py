@@ -42,7 +42,7 @@ def fit_tables(tables: PastTables, options: Resolved, runtime: Runtime, tally: T
 def render_evaluation(evaluated: Evaluated, form: str) -> bytes:
     """As json, html or csv."""
     if form == "html":
-        from poolcast.reports.page import html_report  # Matplotlib is slow to load
+        from poolcast.reports.page import html_report  # Jinja is slow to load
 
         return html_report(evaluated)
     if form == "json":

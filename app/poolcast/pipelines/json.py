@@ -18,6 +18,7 @@ from poolcast.io.json.members import Shape, pack, policies_of
 from poolcast.io.json.orders import order_messages
 from poolcast.io.json.parsing import Flags
 from poolcast.io.json.requests import COMBINING, ORDERING, Requests, Single
+from poolcast.reports.plotting import require_plotting
 
 Answer = Combination | StepCombination
 AnswerAlike = Callable[[list[Forecast], Shape, Plan, Runtime, Tally], Sequence[Any]]
@@ -56,10 +57,8 @@ def draw_one(
     single: Single, form: Literal["svg", "png"], runtime: Runtime, tally: Tally
 ) -> tuple[Answer | Order, bytes]:
     """The answer, and its picture."""
-    from poolcast.reports.picture import (  # Matplotlib is slow to load
-        combined_picture,
-        order_picture,
-    )
+    require_plotting()
+    from poolcast.reports.picture import combined_picture, order_picture
 
     forecast, plan, (_, steps), _ = single
     packed = pack([forecast], single.shape, plan, runtime)

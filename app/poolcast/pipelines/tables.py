@@ -21,6 +21,7 @@ from poolcast.io.tables.index import Items, read_index, read_items
 from poolcast.io.tables.panel import read_planned
 from poolcast.io.tables.results import combined_table
 from poolcast.ordering.lots import Runs
+from poolcast.reports.plotting import require_plotting
 
 Form = Literal["svg", "png"]
 
@@ -34,6 +35,7 @@ class Drawing:
     """A picture that is asked for, of a table's one item."""
 
     def __init__(self, items: Items, form: Form) -> None:
+        require_plotting()
         if items.keys.height > 1:
             found = f"it draws one item, and the table has {items.keys.height:,}"
             fix = "Keep one series and origin"

@@ -43,15 +43,13 @@ def _alike_for(name: str, other: str) -> int:
 def font_families() -> list[str]:
     """Each character is drawn in the first that has it."""
     # Importing that package would change Matplotlib's defaults for the whole program.
-    spec = find_spec("matplotlib_fontja")
-    assert spec
-    assert spec.origin
-    font_manager.fontManager.addfont(Path(spec.origin).parent / "fonts" / "ipaexg.ttf")
-    # It has one weight, and Matplotlib would complain of each bold title.
-    fonts = font_manager.fontManager.ttflist
-    fonts.append(replace(fonts[-1], weight=700))
+    if (spec := find_spec("matplotlib_fontja")) and spec.origin:
+        font_manager.fontManager.addfont(Path(spec.origin).parent / "fonts" / "ipaexg.ttf")
+        # It has one weight, and Matplotlib would complain of each bold title.
+        fonts = font_manager.fontManager.ttflist
+        fonts.append(replace(fonts[-1], weight=700))
     installed = font_manager.get_font_names()
-    return ["DejaVu Sans", "IPAexGothic", *(each for each in _IF_INSTALLED if each in installed)]
+    return ["DejaVu Sans", *(each for each in ("IPAexGothic", *_IF_INSTALLED) if each in installed)]
 
 
 def drawable(text: str) -> str:

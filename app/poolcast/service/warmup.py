@@ -14,7 +14,6 @@ from poolcast.io.files.table import Source
 from poolcast.io.files.unpacking import HARMLESS_ENTRIES, check_entries
 from poolcast.io.files.writing import write_table
 from poolcast.io.json.requests import COMBINING, ORDERING
-from poolcast.io.json.rows import rows_as_source
 from poolcast.pipelines import json
 from poolcast.pipelines.history import PastTables, evaluate_tables, fit_tables
 from poolcast.pipelines.orders import TermTables, order_tables
@@ -29,6 +28,7 @@ def warm_up() -> None:
     runtime, tally = Runtime(limits=Limits()), Tally()
     _warm_json(runtime, tally)
     _warm_tables(runtime, tally)
+    _warm_histories(runtime, tally)
     check_entries(b"0," * (HARMLESS_ENTRIES + 1), Runtime(limits=Limits(max_forecasts=1)))
 
 
@@ -44,6 +44,9 @@ def _warm_json(runtime: Runtime, tally: Tally) -> None:
         json.combine_one(COMBINING.single(_encode(request), runtime), runtime, tally)
     for example in examples.ORDER.values():
         json.order_one(ORDERING.single(_encode(example.value), runtime), runtime, tally)
+    week = [{"name": name, "steps": [list(range(40, 49))] * 7} for name in "AB"]
+    weekly = {"members": week, "review_period": 7, "expected_members": ["A", "B", "C"]}
+    json.order_one(ORDERING.single(_encode(weekly), runtime), runtime, tally)
     for example in examples.COMBINE_BATCH.values():
         json.combine_batch(_encode(example.value), runtime, tally)
     for example in examples.ORDER_BATCH.values():
@@ -56,10 +59,15 @@ def _warm_tables(runtime: Runtime, tally: Tally) -> None:
         order_tables(table, TermTables(), resolve(ORDER_TABLE, {}), runtime, tally)
         combined = combine_tables(table, resolve(COMBINE_TABLE, {}), runtime, tally)
         write_table(combined.table, "csv", io.BytesIO(), tally)
-    for example in examples.HISTORY.values():
-        forecasts, actuals = (
-            rows_as_source(name, msgspec.Raw(_encode(example.value[name])), runtime)
-            for name in ("forecasts", "actuals")
-        )
-        evaluate_tables(PastTables([forecasts], actuals), resolve(EVALUATE, {}), runtime, tally)
-        fit_tables(PastTables([forecasts], actuals), resolve(FIT, {}), runtime, tally)
+
+
+def _warm_histories(runtime: Runtime, tally: Tally) -> None:
+    days = range(1, 61)
+    rows = [f"{day},1,{name},18,24,{top}" for day in days for name, top in (("A", 31), ("B", 27))]
+    forecasts = Source("forecasts", "\n".join(["date,step,member,p10,p50,p90", *rows]).encode())
+    sales = [f"{day},{20 + day % 13}" for day in days]
+    past = PastTables([forecasts], Source("actuals", "\n".join(["date,actual", *sales]).encode()))
+    for calibration in (None, "additive", "multiplicative"):
+        recipe = fit_tables(past, resolve(FIT, {"calibration": calibration}), runtime, tally)
+        with_recipe = {"recipe": recipe, "allow_fitted_dates": True}
+        evaluate_tables(past, resolve(EVALUATE, with_recipe), runtime, tally)
