@@ -1,16 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
+IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: run test test-oldest lint openapi bench lock
 
 run: .venv/.runtime
-	@echo "Compiling the kernels takes under a minute, the first time only."
+	@echo "Compiling the kernels takes about a minute, the first time only."
 	$(BIN)/poolcast warm
 	$(BIN)/poolcast serve
 
 test: .venv/.dev .venv/.generator
 	$(BIN)/poolcast warm
-	$(BIN)/pytest
+	$(BIN)/pytest $(IN_PARALLEL)
 
 # Needs uv. The tests, on the oldest releases that pyproject.toml allows.
 test-oldest: .venv/.generator
@@ -18,7 +19,7 @@ test-oldest: .venv/.generator
 	uv pip compile -q --python-version 3.14 --resolution lowest-direct --no-deps --extra plot pyproject.toml -o .venv/oldest/pins.txt
 	uv pip install -q --python .venv/oldest -c .venv/oldest/pins.txt -e '.[cluster,plot]' --group dev
 	.venv/oldest/bin/poolcast warm
-	.venv/oldest/bin/pytest $(ARGS)
+	.venv/oldest/bin/pytest $(IN_PARALLEL) $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,24 +1,44 @@
 """Scoring, fitting and applying a recipe."""
 
-import tracemalloc
+import os
+import subprocess
+import sys
+import tempfile
 
 import numpy as np
 import polars as pl
 import scoringrules
 from scipy import sparse
 from scipy.optimize import linprog
-from tests.support import DECILES
+from tests.support import DECILES, ROOT
 from utilsforecast import losses
 
 import poolcast
 from benchmarks.common import best_of, demand, duration, heading, past, row
 
 NAMES = list("ABCDEF")
+FIRST_RELEASE = "30d52bb"
+
+EVALUATION = """
+import sys, time, tracemalloc
+import polars as pl
+import poolcast
+
+tables, times = [pl.read_parquet(path) for path in sys.argv[1:]], []
+for _ in range(3):
+    started = time.perf_counter()
+    poolcast.evaluate(*tables)
+    times.append(time.perf_counter() - started)
+tracemalloc.start()
+poolcast.evaluate(*tables)
+print(min(times), tracemalloc.get_traced_memory()[1])
+"""
 
 
-def with_scoringrules(values, actuals, backend):
+def with_scoringrules(values, actuals, numba):
     observed = np.broadcast_to(actuals[:, None], values.shape[:2])
-    loss = scoringrules.crps_quantile(observed, values, DECILES, backend=backend)
+    with scoringrules.config_context(numba=numba):
+        loss = scoringrules.crps_quantile(observed, values, DECILES)
     return loss.mean(axis=0), (actuals[:, None, None] <= values).mean(axis=0)
 
 
@@ -36,22 +56,31 @@ def scoring():
     heading("Pinball loss and coverage, a million forecasts × 6 members", "Way", "Time", "Speed-up")
     row("poolcast", duration(mine), "")
     for name, other in {
-        "scoringrules, numpy": best_of(with_scoringrules, values, actuals, "numpy"),
-        "scoringrules, numba": best_of(with_scoringrules, values, actuals, "numba"),
+        "scoringrules, numpy": best_of(with_scoringrules, values, actuals, False),
+        "scoringrules, numba": best_of(with_scoringrules, values, actuals, True),
         "utilsforecast, Polars": best_of(with_utilsforecast, frame, models),
     }.items():
         row(name, duration(other), f"{other / mine:.1f}×")
 
-    heading("A whole evaluation, 6 members", "Forecasts", "Time", "Peak of NumPy's memory")
-    for count in (100_000, 1_000_000):
-        tables = past(demand(count, 6, 9))
-        poolcast.evaluate(*past(demand(100, 6, 9)))
-        tracemalloc.start()
-        seconds = best_of(poolcast.evaluate, *tables, repeats=1)
-        row(
-            f"{count:,}", duration(seconds), f"{tracemalloc.get_traced_memory()[1] / 2**20:,.0f} MB"
-        )
-        tracemalloc.stop()
+
+def evaluation_by(checkout, paths):
+    """Its seconds, and the peak of NumPy's memory."""
+    command = [sys.executable, "-W", "ignore", "-c", EVALUATION, *paths]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": f"{checkout}/app"})
+    seconds, peak = map(float, printed.split())
+    return duration(seconds), f"{peak / 2**20:,.0f} MB"
+
+
+def evaluating():
+    heading("A whole evaluation, 6 members", "Forecasts", "Time", "Memory", "0.1.0's", "Memory")
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", FIRST_RELEASE, "app"], cwd=ROOT)
+        subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+        paths = [f"{folder}/forecasts.parquet", f"{folder}/actuals.parquet"]
+        for count in (100_000, 1_000_000):
+            for table, path in zip(past(demand(count, 6, 9)), paths, strict=True):
+                table.write_parquet(path)
+            row(f"{count:,}", *evaluation_by(ROOT, paths), *evaluation_by(folder, paths))
 
 
 def linear_programme(values, actuals):
@@ -124,4 +153,5 @@ def fitting():
 
 def main():
     scoring()
+    evaluating()
     fitting()

@@ -8,7 +8,6 @@ import sys
 
 import pytest
 
-from poolcast.service.warmup import warm_up
 from tests.support import ROOT
 
 PROGRAM = """
@@ -18,6 +17,13 @@ from poolcast.distributions.copula import _masses
 with event.install_recorder("numba:compile") as compiling:
     below = _masses(np.array([-9.0, 0.0, 9.0]), np.zeros(1), 1.0)[0, 0]
 print(below, "compiled" if compiling.buffer else "loaded")
+"""
+WATCHED_WARM_UP = """
+from poolcast.numerics import kernel
+from poolcast.service.warmup import warm_up
+cached = kernel._cached
+kernel._cached = lambda function: print(function.__name__) or cached(function)
+warm_up()
 """
 FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
 
@@ -65,17 +71,5 @@ def test_an_empty_mount_takes_the_built_in_kernels(package, tmp_path):
 def test_warming_up_reaches_every_kernel():
     """Or some request would wait for the compiler."""
     source = "".join(path.read_text() for path in (ROOT / "app").rglob("*.py"))
-    called = set()
-
-    def watch(frame, event, _):
-        if event == "call" and frame.f_code.co_qualname == "kernel.<locals>.run":
-            called.add(frame.f_locals["function"])
-
-    sys.setprofile(watch)
-    try:
-        warm_up()
-    finally:
-        sys.setprofile(None)
-    assert sorted(each.__name__ for each in called) == sorted(
-        re.findall(r"@kernel\ndef (\w+)", source)
-    )
+    called = subprocess.check_output([sys.executable, "-c", WATCHED_WARM_UP], text=True)
+    assert sorted(called.split()) == sorted(re.findall(r"@kernel\ndef (\w+)", source))

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from poolcast.contract.codes import Code
 from poolcast.contract.vocabulary import meaning_of, slip_for
-from poolcast.contract.wording import Spelling, Text, Words, as_field, spell
+from poolcast.contract.wording import Spelling, Text, Words, as_field, listed, spell
 
 MAX_FAULTS = 20
 _MOST_CHOICES = 70
@@ -90,8 +90,7 @@ def printable(text: object) -> str:
 
 
 def quote_all(texts: Sequence[object], limit: int = 8) -> str:
-    shown = ", ".join(map(quote, texts[:limit]))
-    return f"{shown} and {len(texts) - limit} more" if len(texts) > limit else shown
+    return listed(texts, limit, quote)
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -1,7 +1,7 @@
 """Messages that name options. Each door spells an option its own way: `lead_time` in JSON and
 Python, --lead-time on the command line, lead_time as a column."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 
@@ -49,6 +49,7 @@ def spell(text: object, spelling: Spelling = as_field) -> str:
     return str(text)
 
 
-def listed(names: list[str], most: int = 3) -> str:
+def listed(names: Sequence[object], most: int = 3, show: Callable[[object], str] = str) -> str:
     """Names in a sentence."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+    shown = ", ".join(map(show, names[:most]))
+    return f"{shown} and {len(names) - most} more" if len(names) > most else shown

@@ -8,6 +8,7 @@ from poolcast.contract.resolving import COMBINE_STEPS, resolve
 from poolcast.contract.runtime import Runtime
 from poolcast.evaluation.history import History
 from poolcast.evaluation.scores import pinball
+from poolcast.fitting.evidence import LEAST_SIZE
 from poolcast.ordering.engine import Cover
 
 LONGEST_COVER = 28
@@ -18,7 +19,6 @@ _TRIED = np.array([0, 0.1, 0.2, 0.35, 0.55, 0.8, 1])
 _USUAL = 0.2
 _MOST_TOTALS = 2000
 _RESAMPLES = 200
-_LEAST_SIZE = 0.05  # of the mean, so that a series of zeros does not count without limit
 
 
 def fit_correlation(history: History, recipe: Recipe, cover: int, runtime: Runtime) -> float | None:
@@ -38,7 +38,7 @@ def fit_correlation(history: History, recipe: Recipe, cover: int, runtime: Runti
     quantiles = np.stack(curves, axis=1)
     loss = np.nan_to_num(pinball(quantiles, totals, _LEVELS).loss)
     width = np.nan_to_num(quantiles[:, -1, -1] - quantiles[:, -1, 0])
-    loss /= np.sqrt(width + (_LEAST_SIZE * width.mean() or 1))[:, None]
+    loss /= np.sqrt(width + (LEAST_SIZE * width.mean() or 1))[:, None]
     sums = rng.exponential(size=(_RESAMPLES, len(runs))) @ loss
     # Where they all do alike, as on totals of 0, the usual one stands.
     sums += 1e-9 * (sums.mean() or 1) * np.abs(_TRIED - _USUAL)

@@ -6,7 +6,8 @@ from poolcast.evaluation.history import History
 from poolcast.numerics.kernel import Floats, Ints
 
 _HALF_LIFE = 36  # origins
-_LEAST_SIZE = 0.05  # of the mean, so that a series of zeros does not count without limit
+LEAST_SIZE = 0.05
+"""Of the mean, so that a series of zeros does not count without limit."""
 
 
 def origin_numbers(history: History) -> Ints:
@@ -31,9 +32,9 @@ def evened(history: History, size: Floats) -> Floats:
     by the square root of its size, every origin counts alike, and old ones fade.
     """
     series, origin = history.series.of_row, origin_numbers(history)
-    floor = _LEAST_SIZE * size.mean() or 1.0
+    floor = LEAST_SIZE * size.mean() or 1.0
     weights = (means_by(series, size)[series] + floor) ** -0.5
-    weights /= means_by(origin, size, weights)[origin] + _LEAST_SIZE * floor
+    weights /= means_by(origin, size, weights)[origin] + LEAST_SIZE * floor
     return np.asarray(weights * recency(origin))
 
 

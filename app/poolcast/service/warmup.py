@@ -67,7 +67,6 @@ def _warm_histories(runtime: Runtime, tally: Tally) -> None:
     forecasts = Source("forecasts", "\n".join(["date,step,member,p10,p50,p90", *rows]).encode())
     sales = [f"{day},{20 + day % 13}" for day in days]
     past = PastTables([forecasts], Source("actuals", "\n".join(["date,actual", *sales]).encode()))
-    for calibration in (None, "additive", "multiplicative"):
-        recipe = fit_tables(past, resolve(FIT, {"calibration": calibration}), runtime, tally)
-        with_recipe = {"recipe": recipe, "allow_fitted_dates": True}
-        evaluate_tables(past, resolve(EVALUATE, with_recipe), runtime, tally)
+    for calibration in (None, "multiplicative"):
+        fit_tables(past, resolve(FIT, {"calibration": calibration}), runtime, tally)
+    evaluate_tables(past, resolve(EVALUATE, {}), runtime, tally)
