@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from poolcast.distributions.curve import Grid, Stencil
-from poolcast.distributions.delays import Delays
+from poolcast.distributions.delays import NO_DELAYS, Delays, fill_stretches
 from poolcast.distributions.normal import probit
 from poolcast.numerics.kernel import Flags, Floats, Ints, greater, inline, kernel, lesser, pick
 
@@ -127,14 +127,11 @@ def _walk(
 ) -> Floats:
     """Fill the ``(lane, path)`` peaks or, if that has no rows, return the rows of ``Means``."""
     lower, upper, whole = curves.grid.lower, curves.grid.upper, curves.whole.astype(np.float64)
-    lead_time, stretches = 0, np.ones((1, 2, len(whole)))
-    if delays := course.delays:
-        lead_time = delays.lead_time
-        stretches = delays.stretches(*_lateness(len(ranks))).swapaxes(0, 1).copy()
     demand = (curves.values, whole, lower, upper, *stencil)
-    cap, offset, _ = course.pruned(curves.grid)
+    cap, offset, delays = course.pruned(curves.grid)
     plain = ((cap == np.inf) & (offset == -np.inf)).all(axis=1) & (not delays and not whole.any())
-    return _walk_lanes(demand, ranks, (cap, offset, plain), lead_time, stretches, peaks)
+    lateness = _lateness(len(ranks)) if delays else np.empty((0, 2))
+    return _walk_lanes(demand, ranks, (cap, offset, plain), delays or NO_DELAYS, lateness, peaks)
 
 
 def _stencil(grid: Grid, levels: Floats) -> Stencil:
@@ -177,10 +174,10 @@ def _ranks(count: int, correlation: float, steps: int) -> Ranks:
 
 @lru_cache(maxsize=4)
 def _lateness(count: int) -> Floats:
-    """``(2, path, 1)``: of this order and the next, in standard deviations."""
+    """``(path, 2)``: of this order and the next, in standard deviations."""
     z = probit(np.outer(_DELAY_STRIDES, np.arange(count // 2) + 0.5) % 1)
     z /= np.sqrt((z**2).mean(axis=1, keepdims=True))
-    return np.concatenate([z, -z], axis=1)[:, :, None]
+    return np.concatenate([z, -z], axis=1).T.copy()
 
 
 StepDemand = tuple[Floats, Floats, float, float, Ints, Ints, Floats]
@@ -192,13 +189,15 @@ Rules = tuple[Floats, Floats, Flags]
 
 @kernel
 def _walk_lanes(
-    demand: StepDemand, ranks: Ranks, rules: Rules, lead_time: int, stretches: Floats, peaks: Floats
+    demand: StepDemand, ranks: Ranks, rules: Rules, delays: Delays, lateness: Floats, peaks: Floats
 ) -> Floats:
-    paths, lanes = len(ranks), stretches.shape[2]
+    paths, lanes = len(ranks), len(demand[1])
     total, peak, means = np.empty(lanes), np.empty(lanes), np.zeros((4, lanes))
+    stretches = np.ones((2, lanes))
     for path in range(paths):
-        late = stretches[min(path, len(stretches) - 1)]
-        _follow(demand, ranks[path], rules, lead_time, late, total, peak)
+        if len(lateness):
+            fill_stretches(delays, lateness[path, 0], lateness[path, 1], stretches)
+        _follow(demand, ranks[path], rules, delays.lead_time, stretches, total, peak)
         for lane in range(len(peaks)):
             peaks[lane, path] = peak[lane]
         for lane in range(0 if len(peaks) else lanes):

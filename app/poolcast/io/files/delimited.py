@@ -15,6 +15,7 @@ from poolcast.io.files.table import Expected, Reader, Table
 FORMULA = r"[=+\-@\t\r]"
 """What a spreadsheet takes for the start of a formula."""
 
+_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _TITLE_LINES = 50
 _LONGEST_HEADER = 100_000
 CELL_BYTES = 16
@@ -22,8 +23,11 @@ CELL_BYTES = 16
 
 def read_delimited(name: str, data: bytes, expected: Expected, reader: Reader) -> Table:
     text, encoding = decode(data)
-    lines = io.StringIO(text, newline=None if "\n" not in text else "")
-    table = table_from_lines(name, lines, lambda _: lines.read(), expected, reader)
+    if "\n" not in text:
+        text = text.replace("\r", "\n")
+    top = list(islice(_LINE.finditer(text), _TITLE_LINES))  # StringIO would copy it all, fourfold
+    lines = (line[0] for line in top)
+    table = table_from_lines(name, lines, lambda n: text[top[n - 1].end() :], expected, reader)
     if table is None:
         header = re.split(r"[,;\t|]", text[:2000].strip().partition("\n")[0].strip())
         found, fix = "it is empty", "Check the export"
@@ -96,7 +100,10 @@ def _read_rows(table: Table, header: list[str], text: str) -> None:
         frame = pl.read_csv(data, separator=table.delimiter, infer_schema=False)
     except pl.exceptions.PolarsError:
         raise _find_broken_line(table, text, len(header), header_line) from None
-    table.frame = frame.select(pl.all().str.strip_chars().replace("", None))
+    del data
+    table.frame = frame.select(pl.all().str.strip_chars()).select(
+        pl.when(pl.all() != "").then(pl.all())
+    )
     table.lines = pl.int_range(header_line + 1, header_line + 1 + frame.height, eager=True)
     filled = table.frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     if not filled.all():

@@ -125,7 +125,9 @@ def ids(table: Table, name: str) -> pl.Series:
             "max_name_length", longest if isinstance(longest, int) else 0, where
         )
     # The apostrophe that keeps an id from running as a formula is not part of the id.
-    return column.str.replace(f"^'({FORMULA})", "$1") if table.delimiter else column
+    if table.delimiter and column.str.starts_with("'").any():
+        return column.str.replace(f"^'({FORMULA})", "$1")
+    return column
 
 
 def as_text(column: pl.Series) -> pl.Series:
