@@ -7,6 +7,7 @@ or paths, which take many times as long.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -32,6 +33,7 @@ MOST_CORRELATION = 0.7
 """Past it, the kinks of the steps' curves show in their total."""
 
 _LANES = 72  # at a time, so that their moments stay in the cache
+_TERMS_AT_ONCE = 10**8  # of moments, so that work which nobody awaits stops soon
 _Z_STRIDE = 0.5
 _SETTLED = 0.03  # in z: the last of Newton's steps, which leaves about its square
 
@@ -47,7 +49,11 @@ _ORIGIN, _PER_SD, _LINEAR, _SQUARE, _CUBE = range(5)
 
 
 def expanded(
-    curves: StepCurves, course: Course | None, correlation: float, wanted: Grid
+    curves: StepCurves,
+    course: Course | None,
+    correlation: float,
+    wanted: Grid,
+    checkpoint: Callable[[], None],
 ) -> tuple[Floats, Flags]:
     """``(level, lane)`` quantiles of the total or a course's peak, and where they are sound."""
     grid, (steps, _, lanes) = curves.grid, curves.values.shape
@@ -59,8 +65,10 @@ def expanded(
     z = np.arange(-side, side + 1) * _Z_STRIDE
     levels, solved = normal_cdf(z), np.empty((len(z), lanes))
     sound = np.asarray((offset[:-1] == -np.inf).all(axis=0))  # the peak must come at the end
-    for start in range(0, lanes, _LANES):
-        own = slice(start, start + _LANES)
+    at_once = min(max(_TERMS_AT_ONCE // (len(caps) * rule.chances.size), 1), _LANES)
+    for start in range(0, lanes, at_once):
+        checkpoint()
+        own = slice(start, start + at_once)
         values, own_caps = curves.values[: len(caps), :, own].copy(), caps[:, own].copy()
         total, variances = total_cumulants(values, own_caps, grid, rule)
         solved[:, own], settled = _solve(total, rule.nodes, z, levels)

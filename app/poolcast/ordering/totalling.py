@@ -97,7 +97,9 @@ class Totaller(NamedTuple):
         """Fill in the ``totals`` that an expansion gives soundly, and tell which they are."""
         member, item = np.nonzero(tried)
         own = course.lanes(item) if course else None
-        found, sound = expanded(members.lanes(tried), own, self.correlation, fine)
+        found, sound = expanded(
+            members.lanes(tried), own, self.correlation, fine, self.runtime.checkpoint
+        )
         totals[member, :, item] = found.clip(fine.lower, fine.upper).T
         done = np.zeros(tried.shape, bool)
         done[member, item] = sound
