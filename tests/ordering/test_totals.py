@@ -66,3 +66,15 @@ def test_an_item_does_not_depend_on_its_neighbours(unmet):
     for series in together["series"][::17]:
         alone = order_table(forecasts.filter(series=series), **terms)
         assert alone["target"].item() == together.filter(series=series)["target"].item()
+
+
+@pytest.mark.parametrize("spike", [200, 400])
+def test_a_rare_spike_on_one_day(spike):
+    levels = np.r_[0.01, 0.025, np.arange(1, 20) / 20, 0.975, 0.99]
+    days = np.tile(50 + 10 * ndtri(levels), (10, 1))
+    days[3, -2:] += spike
+    total = reference.draws(days, levels, 0.6, count=2_000_000).sum(axis=0)
+    terms = {"review_period": 10, "correlation": 0.6, "service_level": 0.99}
+    assert target(days, levels=levels, **terms) == pytest.approx(
+        np.quantile(total, 0.99), rel=0.005
+    )

@@ -24,9 +24,9 @@ def total_cumulants(
 ) -> tuple[Floats, Floats]:
     """From ``(step, level, lane)`` quantiles and ``(step, lane)`` caps.
 
-    Returns the total's ``(node, cumulant, lane)``, and each step's own variance at the middle node.
+    Returns the total's ``(node, cumulant, lane)``, and each step's mean variance at a node.
     """
-    return _add_steps(values, caps, *rule.points, rule.chances, grid.lower, grid.upper)
+    return _add_steps(values, caps, *rule.points, rule.chances, rule.nodes, grid.lower, grid.upper)
 
 
 @kernel
@@ -37,11 +37,12 @@ def _add_steps(
     far: Ints,
     fraction: Floats,
     chances: Floats,
+    nodes: Floats,
     lower: float,
     upper: float,
 ) -> tuple[Floats, Floats]:
     steps, levels, lanes = values.shape
-    total, variances = np.zeros((len(chances), 4, lanes)), np.empty((steps, lanes))
+    total, variances = np.zeros((len(chances), 4, lanes)), np.zeros((steps, lanes))
     # Moments are taken about a middle quantile, as those about 0 would cancel.
     offsets, moments = np.empty((len(near), lanes)), np.empty((4, lanes))
     for step in range(steps):
@@ -54,9 +55,9 @@ def _add_steps(
         for node in range(len(chances)):
             _moments(offsets, chances[node], moments)
             _add(moments, centre, total[node])
-            if node == len(chances) // 2:
-                for lane in range(lanes):
-                    variances[step, lane] = moments[1, lane] - moments[0, lane] ** 2
+            own, weight = variances[step], nodes[node]
+            for lane in range(lanes):
+                own[lane] += weight * (moments[1, lane] - moments[0, lane] ** 2)
         for lane in range(lanes):
             if caps[step, lane] < np.inf:
                 for node in range(len(chances)):

@@ -29,7 +29,7 @@ from poolcast.numerics.kernel import (
 )
 
 FEWEST_STEPS = 4
-MOST_CORRELATION = 0.7
+MOST_CORRELATION = 0.6
 """Past it, the kinks of the steps' curves show in their total."""
 
 _LANES = 72  # at a time, so that their moments stay in the cache
@@ -37,8 +37,9 @@ _TERMS_AT_ONCE = 10**8  # of moments, so that work which nobody awaits stops soo
 _Z_STRIDE = 0.5
 _SETTLED = 0.03  # in z: the last of Newton's steps, which leaves about its square
 
-# What a lane must meet. These keep p50 to p99 within about 0.3% on made-up steps of many shapes.
+# What a lane must meet. They were set on made-up steps, to keep p50 to p99 within 0.5%.
 _MOST_PEAKED = 0.7  # a smooth step's sd times its mean density; a normal's is 0.28
+_STEEPEST = 5.0  # and its greatest rise for one z, in its own sd; a normal's is 1
 _SMOOTH_OVER_ROUGH = 3.0  # the smooth steps' variance, over that of the largest other step
 _SMOOTH_SHARE = 0.25  # and over that of all steps
 _MOST_DOUBT = 0.04
@@ -72,28 +73,31 @@ def expanded(
         values, own_caps = curves.values[: len(caps), :, own].copy(), caps[:, own].copy()
         total, variances = total_cumulants(values, own_caps, grid, rule)
         solved[:, own], settled = _solve(total, rule.nodes, z, levels)
-        sound[own] &= settled & _smooth_enough(values, grid.levels, variances, own_caps)
+        sound[own] &= settled & _smooth_enough(values, grid, variances, own_caps)
         sound[own] &= _doubt(total, rule.nodes, variances) <= _MOST_DOUBT
     solved = np.where(sound, solved + offset[-1], 0)
     return _read(solved, *_cubic_stencil(wanted.z / _Z_STRIDE + side, len(z))), sound
 
 
 @kernel
-def _smooth_enough(values: Floats, levels: Floats, variances: Floats, caps: Floats) -> Flags:
-    """Steps that are tied or bunched can add up to a comb, and a cap leaves a point mass. Enough
-    smooth steps after the last cap blur both."""
+def _smooth_enough(values: Floats, grid: Grid, variances: Floats, caps: Floats) -> Flags:
+    """Steps that are tied, bunched or spiked can add up to a comb, and a cap leaves a point mass.
+    Enough smooth steps after the last cap blur both."""
     steps, lanes = caps.shape
     smooth, whole, rough = np.zeros(lanes), np.zeros(lanes), np.zeros(lanes)
     for step in range(steps):
-        density = np.zeros(lanes)
-        for i in range(len(levels) - 1):
-            mass = levels[i + 1] - levels[i]
+        density, steepest = np.zeros(lanes), np.zeros(lanes)
+        for i in range(len(grid.levels) - 1):
+            mass, per_z = grid.levels[i + 1] - grid.levels[i], 1 / (grid.z[i + 1] - grid.z[i])
             for lane in range(lanes):
-                density[lane] += mass * mass / (values[step, i + 1, lane] - values[step, i, lane])
+                width = values[step, i + 1, lane] - values[step, i, lane]
+                density[lane] += mass * mass / width
+                steepest[lane] = greater(width * per_z, steepest[lane])
         for lane in range(lanes):
             variance = variances[step, lane]
             whole[lane] += variance
-            if variance * density[lane] ** 2 <= _MOST_PEAKED**2:
+            peaked = not variance * density[lane] ** 2 <= _MOST_PEAKED**2
+            if not peaked and steepest[lane] ** 2 <= variance * _STEEPEST**2:
                 smooth[lane] += variance
             else:
                 rough[lane] = max(rough[lane], variance)
