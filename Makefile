@@ -5,8 +5,6 @@ IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 .PHONY: run test test-oldest lint openapi bench lock
 
 run: .venv/.runtime
-	@echo "Compiling the kernels takes about a minute, the first time only."
-	$(BIN)/poolcast warm
 	$(BIN)/poolcast serve
 
 test: .venv/.dev .venv/.generator

@@ -181,7 +181,7 @@ def time_the_rest(doors):
         one = partial(poolcast.order, items[0]["members"], **options)
         in_python = one if count == 1 else partial(poolcast.order_table, table, **options)
         doors.forecasts(
-            f"{count:,} × 6 members × {steps} steps", "order", table, items, options, in_python
+            f"{count:,} × 6 members, cover {steps}", "order", table, items, options, in_python
         )
     for operation in ("evaluate", "fit"):
         for count in (500, 20_000):

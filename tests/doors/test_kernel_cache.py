@@ -6,9 +6,11 @@ import shutil
 import subprocess
 import sys
 
+import httpx
 import pytest
 
-from tests.support import ROOT
+from poolcast import Client
+from tests.support import ROOT, TWO_CAMPS, free_port
 
 PROGRAM = """
 import numpy as np
@@ -73,3 +75,16 @@ def test_warming_up_reaches_every_kernel():
     source = "".join(path.read_text() for path in (ROOT / "app").rglob("*.py"))
     called = subprocess.check_output([sys.executable, "-c", WATCHED_WARM_UP], text=True)
     assert sorted(called.split()) == sorted(re.findall(r"@kernel\ndef (\w+)", source))
+
+
+def test_the_first_request_does_not_wait_for_every_kernel(package):
+    port = free_port()
+    command = [sys.executable, "-m", "poolcast", "serve", "--port", str(port)]
+    server = subprocess.Popen(command, env=os.environ | {"PYTHONPATH": str(package.parent)})
+    try:
+        with Client(f"http://127.0.0.1:{port}", retries=8) as client:
+            assert client.combine(TWO_CAMPS).quantiles["p50"] == 114
+        assert httpx.get(f"http://127.0.0.1:{port}/ready").status_code == 503
+    finally:
+        server.terminate()
+        server.wait(30)

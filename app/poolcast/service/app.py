@@ -81,6 +81,7 @@ def create_app() -> FastAPI:
 
 
 def _warm(loop: asyncio.AbstractEventLoop, warm: asyncio.Event) -> None:
+    log("info", "warming up; the first time, this compiles for about half a minute")
     try:
         warm_up()
     except Exception as error:

@@ -59,8 +59,6 @@ async def serve_single(
 ) -> Response:
     """With ``together``, a small JSON answer shares a pass through the engine with others."""
     worker, kind = call.worker, call.formats.answer
-    if not worker.warm.is_set():
-        await worker.warm.wait()
     if not await call.ends_within(MEGABYTE):
         return _InPlace(worker.heavy, partial(_serve_long, call, requests, answer))
 
@@ -72,7 +70,8 @@ async def serve_single(
             single = await worker.light.run(partial(requests.single, body, worker.runtime))
 
     seconds = single.load.seconds
-    if together and kind == JSON and seconds <= _RUN_ON_THE_LOOP:
+    # Until all is warm, a request compiles what it needs, and so must stay off the event loop.
+    if together and kind == JSON and seconds <= _RUN_ON_THE_LOOP and worker.warm.is_set():
         return json_reply(await worker.coalescer.answer(single))
     if kind != JSON:
         seconds += _PICTURE + _PICTURE_PER_MEMBER * len(single.forecast.members)
