@@ -1,4 +1,4 @@
-# Any Debian-like image with Python 3.14 or later and its venv module will do.
+# Any Debian-like image with Python 3.13 or later and its venv module will do.
 ARG BASE=python:3.15-slim
 
 FROM ${BASE} AS build

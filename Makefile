@@ -13,8 +13,8 @@ test: .venv/.dev .venv/.generator
 
 # Needs uv. The tests, on the oldest releases that pyproject.toml allows.
 test-oldest: .venv/.generator
-	uv venv -q --clear --python 3.14 --seed .venv/oldest
-	uv pip compile -q --python-version 3.14 --resolution lowest-direct --no-deps --extra plot pyproject.toml -o .venv/oldest/pins.txt
+	uv venv -q --clear --python 3.13 --seed .venv/oldest
+	uv pip compile -q --python-version 3.13 --resolution lowest-direct --no-deps --extra plot pyproject.toml -o .venv/oldest/pins.txt
 	uv pip install -q --python .venv/oldest -c .venv/oldest/pins.txt -e '.[cluster,plot]' --group dev
 	.venv/oldest/bin/poolcast warm
 	.venv/oldest/bin/pytest $(IN_PARALLEL) $(ARGS)
@@ -34,14 +34,14 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ONLY)
 
 # Needs uv. The pins hold no download addresses, so they work with any package index.
-COMPILE := uv pip compile -q --universal --python-version 3.14 --upgrade --no-header --no-annotate
+COMPILE := uv pip compile -q --universal --python-version 3.13 --upgrade --no-header --no-annotate
 lock:
 	$(COMPILE) pyproject.toml --all-extras --group dev -o requirements-dev.txt
 	$(COMPILE) pyproject.toml --extra plot -c requirements-dev.txt -o requirements.txt
 	$(COMPILE) --group generator -o requirements-generator.txt
 
 .venv/.runtime: requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "Python 3.14 or later is needed: make PYTHON=python3.15")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 13) and "Python 3.13 or later is needed: make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -r requirements.txt -e .
 	@touch $@

@@ -214,7 +214,7 @@ def holds(whole, part):
     if isinstance(part, dict):
         return all(name in whole and holds(whole[name], each) for name, each in part.items())
     if isinstance(part, list):
-        return len(whole) == len(part) and all(map(holds, whole, part, strict=True))
+        return len(whole) == len(part) and all(map(holds, whole, part))
     return whole == part
 
 

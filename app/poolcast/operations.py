@@ -1,6 +1,6 @@
 """The four operations: data in, a result record out. Every door reaches the engine through them."""
 
-# So that combining does not wait for these. Python 3.14 ignores it.
+# So that combining does not wait for these. Python before 3.15 ignores it.
 __lazy_modules__ = [
     "poolcast.evaluation.engine",
     "poolcast.evaluation.history",

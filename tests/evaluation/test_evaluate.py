@@ -40,9 +40,7 @@ def test_accuracy_equals_independent_calculations(report):
             np.diff([reference.curve_cdf(curve, DECILES, x + h) for h in (-1e-6, 1e-6)])[0] / 2e-6
         )
 
-    assert ours.log_score == pytest.approx(
-        -np.log(list(map(density, quantiles, actual, strict=True))).mean()
-    )
+    assert ours.log_score == pytest.approx(-np.log(list(map(density, quantiles, actual))).mean())
     ratios = errors.sum(axis=1) / np.abs(ACTUALS - MEAN - 12).sum(axis=1)
     assert ours.relative.geometric_mean["mae"] == pytest.approx(np.exp(np.log(ratios).mean()))
 

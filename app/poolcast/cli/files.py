@@ -1,5 +1,6 @@
 """The files that a command reads and writes."""
 
+import os
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -45,7 +46,7 @@ def open_sources(names: Sequence[str], tally: Tally) -> list[Source]:
     """A folder stands for the tables in it."""
     sources = []
     for name in names:
-        sources += folder_sources(Path(name), tally) if Path(name).is_dir() else [open_source(name)]
+        sources += folder_sources(Path(name), tally) if os.path.isdir(name) else [open_source(name)]  # noqa: PTH112
     return sources
 
 
@@ -81,7 +82,7 @@ def read_flags(accepted: Accepted, flags: Mapping[str, Any], tally: Tally) -> di
     """The flags' values, with a file of weights read."""
     weights = flags.get("weights")
     written_out = weights and ("=" in weights or as_json(weights) is not None)
-    if weights and (not written_out or Path(weights).is_file()):
+    if weights and (not written_out or os.path.isfile(weights)):  # noqa: PTH113
         reader = Reader(tally=tally, reading=Reading.model_construct(decimal=flags.get("decimal")))
         flags = {**flags, "weights": read_weights(open_source(weights), reader)}
     return from_text(accepted, flags)

@@ -33,7 +33,7 @@ def with_flags(fields: Mapping[str, FieldInfo]) -> Callable[[Command], Command]:
                 for fault in error.faults:
                     typer.echo(f"error ({fault.code}): {fault.spelled(as_flag)}", err=True)
                 raise typer.Exit(NOTHING_DONE) from None
-            except typer.Exit, typer.Abort:
+            except (typer.Exit, typer.Abort):
                 raise
             except Exception as error:  # Python would exit with 1, which means "written"
                 traceback.print_exc()

@@ -31,6 +31,7 @@ from poolcast.contract.options import plain
 from poolcast.contract.orders import Order
 from poolcast.contract.priority import priorities
 from poolcast.contract.recipe import Recipe
+from poolcast.contract.runtime import map_ahead
 
 File = str | os.PathLike[str] | bytes
 
@@ -201,7 +202,7 @@ class Client:
         parts = _split(forecasts, self._batch_size, part_bytes)
         senders = ThreadPoolExecutor(_PARTS_AT_ONCE)
         try:
-            replies = list(chain.from_iterable(senders.map(send, parts, buffersize=_PARTS_AT_ONCE)))
+            replies = list(chain.from_iterable(map_ahead(senders, send, parts, _PARTS_AT_ONCE)))
         finally:
             senders.shutdown(wait=False, cancel_futures=True)
         results = [each for reply in replies for each in reply.results]

@@ -43,13 +43,13 @@ class Verdict(NamedTuple):
     camps: Floats
     """``(camp, 4, lane)``: P10, P50, P90 and WEIGHT, which is 0 where a lane has fewer camps."""
 
-    def with_every_camp(self) -> Verdict:
+    def with_every_camp(self) -> "Verdict":
         """With room for a camp a member, so that blocks can be joined."""
         padded = np.zeros((len(self.camp_of), *self.camps.shape[1:]))
         padded[: len(self.camps)] = self.camps
         return self._replace(camps=padded)
 
-    def without_camps(self) -> Verdict:
+    def without_camps(self) -> "Verdict":
         return self._replace(camps=self.camps[:0])
 
 

@@ -69,16 +69,16 @@ class Plan:
         return Grid.of(sorted(needed), self.grid.lower, self.grid.upper)
 
     @cached_property
-    def at_anchors(self) -> Plan:
+    def at_anchors(self) -> "Plan":
         """This plan, answering at p10, p50 and p90."""
         return Plan(self.options.changed(output_levels=list(ANCHORS)))
 
     @cached_property
-    def with_tails(self) -> Plan:
+    def with_tails(self) -> "Plan":
         """This plan with its whole calibration, which is otherwise cut to the output's range."""
         return Plan(self.options.changed(output_levels=[SMALLEST_LEVEL]))
 
-    def _within(self, lower: float, upper: float) -> Plan:
+    def _within(self, lower: float, upper: float) -> "Plan":
         """This plan with other bounds, such as those of a total."""
         if (lower, upper) == (self.grid.lower, self.grid.upper):
             return self

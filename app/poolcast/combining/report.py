@@ -118,7 +118,7 @@ class Report:
         report.used = list(report.weights)
         return report
 
-    def in_general(self) -> Report:
+    def in_general(self) -> "Report":
         """The same report, in words that hold for any forecast whose members fared alike."""
         general = copy(self)
         general._with_values = False

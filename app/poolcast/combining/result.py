@@ -35,7 +35,7 @@ class Combined:
     correction_rows: Ints | None = None
     """Which of a recipe's corrections each forecast took; in a total, each of its steps."""
     bands: Bands | None = None
-    total: Combined | None = None
+    total: "Combined | None" = None
     """Where it was asked for: the sum of each item's steps."""
 
     def count(self, tally: Tally, steps: int = 1) -> None:

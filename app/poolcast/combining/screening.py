@@ -49,12 +49,12 @@ class Block(NamedTuple):
     by_level: Floats = np.ones((0, 0))
     """``(member, level)`` factors on the weights, if a recipe has them."""
 
-    def only(self, chosen: Flags) -> Block:
+    def only(self, chosen: Flags) -> "Block":
         """The same block with just the ``(member, lane)`` that are chosen."""
         weights = self.weights * chosen
         return self._replace(weights=weights, counts=np.count_nonzero(weights, axis=0))
 
-    def times(self, factors: Floats | None) -> Block:
+    def times(self, factors: Floats | None) -> "Block":
         """The same block with ``(member, lane)`` factors on its weights."""
         if factors is None:
             return self

@@ -54,7 +54,7 @@ class Tally:
         ((code, _),) = self.errors.most_common(1)
         return self._examples[code]
 
-    def merge(self, later: Tally) -> None:
+    def merge(self, later: "Tally") -> None:
         """Count a later part of the same batch."""
         self._counts += later._counts
         self.errors.update(later.errors)

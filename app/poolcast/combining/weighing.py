@@ -18,7 +18,7 @@ def position_of(step: Ints, first: int, last: int) -> Floats:
 
 
 @lru_cache(maxsize=8)
-def weigher_for(recipe: Recipe) -> Weigher | None:
+def weigher_for(recipe: Recipe) -> "Weigher | None":
     return Weigher(recipe) if recipe.by_step or recipe.by_series else None
 
 

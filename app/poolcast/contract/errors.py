@@ -26,7 +26,7 @@ class Fault(NamedTuple):
     def sentence(self) -> Words:
         return Words("{}: {}. {}.", self.where, self.found, self.fix)
 
-    def spelled(self, spelling: Spelling = as_field) -> FaultMessage:
+    def spelled(self, spelling: Spelling = as_field) -> "FaultMessage":
         where, found, fix = (spell(text, spelling) for text in (self.where, self.found, self.fix))
         return FaultMessage(self.code, where, found, fix)
 

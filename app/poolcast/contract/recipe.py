@@ -140,7 +140,7 @@ class Recipe(Options):
     def starts_at(self) -> int:
         return 1 if self.first_step is None else self.first_step
 
-    def migrated(self) -> Recipe:
+    def migrated(self) -> "Recipe":
         """The same recipe in the current format."""
         if self.format_version == FORMAT_VERSION:
             return self
@@ -158,7 +158,7 @@ class Recipe(Options):
         return self.model_copy(update=changes)
 
     @classmethod
-    def of(cls, stored: Any) -> Recipe:
+    def of(cls, stored: Any) -> "Recipe":
         """Validate a recipe's JSON, once parsed."""
         version = whole(stored.get("format_version")) if isinstance(stored, Mapping) else None
         if type(version) is not int:
@@ -178,10 +178,10 @@ class Recipe(Options):
             raise PoolcastError.of(Code.INVALID_RECIPE, where, fault.found, fault.fix) from None
 
     @classmethod
-    def from_json(cls, text: bytes, name: str) -> Recipe:
+    def from_json(cls, text: bytes, name: str) -> "Recipe":
         try:
             stored = json.loads(text)
-        except ValueError, RecursionError:
+        except (ValueError, RecursionError):
             is_table = re.match(rb"PAR1|ARROW1|PK|[^{\n]*[,;\t]", text[:1000])
             found = "it seems to be a table, and is not JSON" if is_table else "it is not JSON"
             where, fix = f"recipe {quote(name)}", "Give here the recipe that fit wrote"
@@ -189,7 +189,7 @@ class Recipe(Options):
         return cls.of(stored).model_copy(update={"name": name})
 
     @classmethod
-    def load(cls, path: str | Path) -> Recipe:
+    def load(cls, path: str | Path) -> "Recipe":
         try:
             return _remembered(Path(path).read_bytes(), Path(path).stem)
         except OSError as error:

@@ -50,7 +50,7 @@ class Accepted:
     descriptions: Mapping[str, str] = field(default_factory=dict)
     """Likewise."""
 
-    def plus(self, *groups: type[Options]) -> Accepted:
+    def plus(self, *groups: type[Options]) -> "Accepted":
         return replace(self, groups=self.groups + groups)
 
     @cached_property
@@ -130,7 +130,7 @@ class Resolved:
         """The options of screening and pooling that were set, flat."""
         return self.pooling.given() | self.screening.given()
 
-    def changed(self, **values: Any) -> Resolved:
+    def changed(self, **values: Any) -> "Resolved":
         """With some options replaced by the engine itself, which is why they are not validated."""
         groups = {}
         for group, attribute in _ATTRIBUTES.items():

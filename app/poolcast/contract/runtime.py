@@ -1,6 +1,8 @@
 """What a door lends to the engine: threads, somewhere to report progress, and limits."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -36,7 +38,7 @@ class Runtime:
     find_recipe: Callable[[str], Recipe] = Recipe.load
     """The service replaces this, so that a name reaches nothing outside its recipe folder."""
 
-    def quiet(self) -> Runtime:
+    def quiet(self) -> "Runtime":
         """For a part of the work, whose progress is not that of the whole."""
         return replace(self, progress=_ignore)
 
@@ -57,3 +59,16 @@ class Runtime:
         if self.limits and made > GROWTH * source + self.limits.max_growth_bytes:
             raise overgrown(self.limits.max_growth_bytes, made, source, what)
         self.check("max_table_bytes", made, what)
+
+
+def map_ahead[Item, Result](
+    threads: Executor, work: Callable[[Item], Result], items: Iterable[Item], most: int
+) -> Iterator[Result]:
+    """``threads.map``, but only about ``most`` items ahead of the results that were taken."""
+    started = deque[Future[Result]]()
+    for item in items:
+        started.append(threads.submit(work, item))
+        if len(started) > most:
+            yield started.popleft().result()
+    while started:
+        yield started.popleft().result()

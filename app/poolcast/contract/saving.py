@@ -26,7 +26,7 @@ def check_destination(path: Path, inputs: Iterable[str | os.PathLike[str] | None
     """Refuse, before any work, a file that cannot be written or would cost an input."""
     if path.is_dir() or not path.parent.is_dir():
         raise unwritable(path, "not a file in a folder that exists", "Check the path")
-    read = [Path(each) for each in inputs if each and Path(each).exists()]
+    read = [Path(each) for each in inputs if each and os.path.exists(each)]  # noqa: PTH110
     if path.is_file() and any(map(path.samefile, read)):
         raise unwritable(path, "it is also an input, which would be lost", "Write to another file")
     folders = [each.resolve() for each in read if each.is_dir()]

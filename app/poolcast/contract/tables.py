@@ -22,7 +22,7 @@ def zone_of(name: str | None) -> tzinfo | None:
 def _known_zone(name: str) -> str:
     try:
         zone_of(name)
-    except ValueError, LookupError, OSError:
+    except (ValueError, LookupError, OSError):
         raise ValueError("name a zone such as Europe/Berlin, UTC or +08:00") from None
     return name
 

@@ -86,7 +86,7 @@ def as_json(text: str) -> list[Any] | dict[str, Any] | None:
     """The list or mapping that the text is, if it is one."""
     try:
         value = json.loads(text)
-    except ValueError, RecursionError:
+    except (ValueError, RecursionError):
         return None
     return value if isinstance(value, list | dict) else None
 

@@ -29,7 +29,7 @@ class Times(NamedTuple):
     offset: Ints
     """From UTC, where ``zoned``; else 0."""
 
-    def take(self, rows: Ints | Flags) -> Times:
+    def take(self, rows: Ints | Flags) -> "Times":
         return self._replace(wall=self.wall[rows], zoned=self.zoned[rows], offset=self.offset[rows])
 
 
@@ -41,7 +41,7 @@ class Clock(NamedTuple):
     """The caller's."""
 
     @classmethod
-    def of(cls, dates: Sequence[Times], origins: Sequence[Times], timeline: Timeline) -> Clock:
+    def of(cls, dates: Sequence[Times], origins: Sequence[Times], timeline: Timeline) -> "Clock":
         """The clock that all of these can be read on."""
         every = [*dates, *origins]
         if odd := [each for each in every if each.dated != every[0].dated]:

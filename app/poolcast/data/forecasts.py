@@ -28,11 +28,11 @@ class Forecasts:
     def __len__(self) -> int:
         return len(self.values)
 
-    def of_member(self, i: int) -> Forecasts:
+    def of_member(self, i: int) -> "Forecasts":
         own = slice(i, i + 1)
         return Forecasts(self.names[own], self.values[:, own], self.status[:, own])
 
-    def take(self, rows: Ints) -> Forecasts:
+    def take(self, rows: Ints) -> "Forecasts":
         if len(rows) == len(self) and (rows == np.arange(len(rows))).all():
             return self
         details = {}

@@ -29,17 +29,17 @@ class Groups(NamedTuple):
     names: list[str]
 
     @classmethod
-    def of(cls, values: NDArray[Any]) -> Groups:
+    def of(cls, values: NDArray[Any]) -> "Groups":
         distinct, of_row = np.unique(values, return_inverse=True)
         return cls(of_row.ravel(), list(map(_as_name, distinct.tolist())))
 
     @classmethod
-    def listed(cls, values: Iterable[object]) -> Groups:
+    def listed(cls, values: Iterable[object]) -> "Groups":
         numbers: dict[str, int] = {}
         of_row = [numbers.setdefault(_as_name(value), len(numbers)) for value in values]
         return cls(np.array(of_row, np.int64), list(numbers))
 
-    def take(self, rows: Ints) -> Groups:
+    def take(self, rows: Ints) -> "Groups":
         return Groups(self.of_row[rows], self.names)
 
     def ranks(self) -> Ints:
@@ -62,7 +62,7 @@ class Doubt(NamedTuple):
     error: PoolcastError
     """To raise if the difference matters."""
 
-    def take(self, rows: Ints) -> Doubt:
+    def take(self, rows: Ints) -> "Doubt":
         return self._replace(step=self.step[rows])
 
 
@@ -95,7 +95,7 @@ class Index:
     """The period's date, on the calendar's clock."""
 
     @classmethod
-    def of_items(cls, items: int, steps: int) -> Index:
+    def of_items(cls, items: int, steps: int) -> "Index":
         """For items that follow one another, each with so many steps."""
         item, step = np.divmod(np.arange(items * steps), steps)
         return cls(step=step + 1, counted=True, item=item, items=items)
@@ -103,7 +103,7 @@ class Index:
     def key(self, name: str) -> Groups | None:
         return next((own for key, own in self.keys.items() if fold(key) == fold(name)), None)
 
-    def take(self, rows: Ints) -> Index:
+    def take(self, rows: Ints) -> "Index":
         parts = ("series", "group", "step", "doubt", "item", "origin", "period", "moment")
         given = {name: getattr(self, name) for name in parts}
         taken = {name: part.take(rows) for name, part in given.items() if part is not None}

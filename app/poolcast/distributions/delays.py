@@ -19,7 +19,7 @@ class Delays(NamedTuple):
     lead_time: int
     review_period: int
 
-    def lanes(self, chosen: slice | Ints) -> Delays:
+    def lanes(self, chosen: slice | Ints) -> "Delays":
         return self._replace(sd=self.sd[chosen].copy(), in_turn=self.in_turn[chosen].copy())
 
     def stretches(self, own: Floats, following: Floats) -> tuple[Floats, Floats]:

@@ -34,7 +34,7 @@ class StepCurves(NamedTuple):
     """The lanes whose demand is rounded to whole units."""
     grid: Grid
 
-    def lanes(self, chosen: slice) -> StepCurves:
+    def lanes(self, chosen: slice) -> "StepCurves":
         return self._replace(values=self.values[:, :, chosen].copy(), whole=self.whole[chosen])
 
 
@@ -51,16 +51,16 @@ class Course(NamedTuple):
     delays: Delays | None = None
 
     @classmethod
-    def of_total(cls, steps: int, lanes: int) -> Course:
+    def of_total(cls, steps: int, lanes: int) -> "Course":
         offset = np.full((steps, lanes), -np.inf)
         offset[-1] = 0
         return cls(np.full((steps, lanes), np.inf), offset)
 
-    def lanes(self, chosen: slice | Ints) -> Course:
+    def lanes(self, chosen: slice | Ints) -> "Course":
         delays = self.delays.lanes(chosen) if self.delays else None
         return Course(self.cap[:, chosen].copy(), self.offset[:, chosen].copy(), delays)
 
-    def pruned(self, grid: Grid) -> Course:
+    def pruned(self, grid: Grid) -> "Course":
         """Where no step is negative, without the caps and offsets that the next step makes idle."""
         if grid.lower < 0:
             return self

@@ -38,7 +38,7 @@ class Cycles(NamedTuple):
     policies: list[Policy]
 
     @classmethod
-    def of(cls, history: History, rows: Ints, policies: list[Policy]) -> Cycles:
+    def of(cls, history: History, rows: Ints, policies: list[Policy]) -> "Cycles":
         actual, first = history.actual[rows], rows[:, 0]
         demand = np.nan_to_num(np.where(np.isnan(actual), history.sold[rows], actual)).clip(0)
         series, known = history.series.of_row[first], ~np.isnan(actual.sum(axis=1))
@@ -53,7 +53,7 @@ class Cycles(NamedTuple):
         """Each item's demand from its order's arrival on."""
         return np.asarray(self.demand[:, self.policies[0].lead_time :].sum(axis=1))
 
-    def only(self, chosen: Flags) -> Cycles:
+    def only(self, chosen: Flags) -> "Cycles":
         policies = [self.policies[i] for i in np.flatnonzero(chosen).tolist()]
         return Cycles._make([*(each[chosen] for each in self[:-1]), policies])
 

@@ -45,7 +45,7 @@ class History:
         self.origin, self.step = index.origin, index.step
 
     @classmethod
-    def of(cls, forecasts: Forecasts, actuals: Actuals, levels: Sequence[float]) -> History:
+    def of(cls, forecasts: Forecasts, actuals: Actuals, levels: Sequence[float]) -> "History":
         series, period, moment, calendar = _placed(forecasts.index)
         their_series, their_period, _, _ = _placed(actuals.index)
         first = min(period.min(), their_period.min())
@@ -97,7 +97,7 @@ class History:
         """Whether demand comes in whole units."""
         return bool((np.nan_to_num(self.sold) % 1 == 0).all())
 
-    def only(self, chosen: Flags) -> History:
+    def only(self, chosen: Flags) -> "History":
         if chosen.all():
             return self
         rows = np.flatnonzero(chosen)

@@ -45,7 +45,7 @@ class Needed(NamedTuple):
     by_stretch: Floats
     """With the stretch on a first axis. NaN where one has no forecasts."""
 
-    def less(self, other: Needed) -> Needed:
+    def less(self, other: "Needed") -> "Needed":
         return Needed(self.overall - other.overall, self.by_stretch - other.by_stretch)
 
     def kept(self, levels: Flags, sure: float) -> Floats:

@@ -34,7 +34,7 @@ def combine(
     errors: Literal["raise", "report"] = "raise",
     threads: int | None = None,
     **options: Any,
-) -> CombinedArrays:
+) -> "CombinedArrays":
     """Combine one forecast or a million.
 
     Parameters
@@ -102,7 +102,7 @@ def _as_array(quantiles: ArrayLike) -> NDArray[Any]:
     try:
         values = np.asarray(quantiles)
         values = values.astype(np.float64) if values.dtype == object else values
-    except ValueError, TypeError, OverflowError:
+    except (ValueError, TypeError, OverflowError):
         found = "not a rectangular array of numbers"
         raise PoolcastError.of(Code.WRONG_LENGTH, "quantiles", found, fix) from None
     if values.dtype.kind not in "fiu" or values.ndim < 2:

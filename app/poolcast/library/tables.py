@@ -85,7 +85,7 @@ def _ordered(
 ) -> pl.DataFrame:
     parsed, tables = (
         resolve(ORDER_TABLE, options),
-        map(frames.optional, terms, TermTables._fields, strict=True),
+        map(frames.optional, terms, TermTables._fields),
     )
     sources = frames.sources(forecasts, "forecasts", tally)
     return order_tables(

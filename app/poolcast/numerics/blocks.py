@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from poolcast.contract.runtime import Runtime, usable_cores
+from poolcast.contract.runtime import Runtime, map_ahead, usable_cores
 
 _BLOCK_VALUES = 262_144  # 2 MB of doubles
 
@@ -61,7 +61,7 @@ def each_block[Result](
     workers = 1 if len(blocks) == 1 else runtime.threads or usable_cores()
     with ThreadPoolExecutor(workers) as threads:
         results = (
-            threads.map(work, blocks, buffersize=2 * workers) if workers > 1 else map(work, blocks)
+            map_ahead(threads, work, blocks, 2 * workers) if workers > 1 else map(work, blocks)
         )
         for block, result in zip(blocks, results, strict=True):
             runtime.checkpoint()

@@ -37,7 +37,7 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
         compiled = compiled or _cached(function)
         try:
             return compiled(*arguments)
-        except TypingError, MemoryError:
+        except (TypingError, MemoryError):
             raise
         except Exception:  # a kernel raises nothing itself, so its cache is damaged or full
             forget(function.__name__)

@@ -23,14 +23,14 @@ class Curves(NamedTuple):
     grid: Grid
 
     @classmethod
-    def of_curve(cls, quantiles: Floats, grid: Grid, exists: Flags) -> Curves:
+    def of_curve(cls, quantiles: Floats, grid: Grid, exists: Flags) -> "Curves":
         return cls(np.where(exists, quantiles, 0)[None], exists[None].astype(np.float64), grid)
 
     def quantiles(self, levels: Floats) -> Floats:
         """At rising levels, ``(level, lane)`` or ``(level, 1)``."""
         return mixture_quantiles(*self, np.ascontiguousarray(levels))
 
-    def traced(self) -> Curves:
+    def traced(self) -> "Curves":
         return self
 
     def short_and_left(self, stock: Floats) -> Floats:

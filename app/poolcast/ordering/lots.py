@@ -39,7 +39,7 @@ class Runs(NamedTuple):
     gaps: dict[int, PoolcastError]
 
     @classmethod
-    def of(cls, index: Index) -> Runs:
+    def of(cls, index: Index) -> "Runs":
         """An item starts at step 1 or, as a hub's horizon 0 does, before it."""
         assert index.item is not None
         assert index.step is not None

@@ -26,10 +26,10 @@ class Record(NamedTuple):
     """Past cycles that sold out, discounted."""
 
     @classmethod
-    def blank(cls, count: int) -> Record:
+    def blank(cls, count: int) -> "Record":
         return cls(np.zeros(count, bool), np.zeros(count, bool), np.zeros(count))
 
-    def part(self, items: slice | Ints) -> Record:
+    def part(self, items: slice | Ints) -> "Record":
         return Record(self.stale[items], self.no_recent_sale[items], self.sellouts[items])
 
 

@@ -39,7 +39,7 @@ class Working(NamedTuple):
         return np.where(terms.by_fill_rate, self.level, terms.service_level)
 
     @classmethod
-    def of(cls, decider: Decider, verdict: Verdict, median_demand: Floats) -> Working:
+    def of(cls, decider: Decider, verdict: Verdict, median_demand: Floats) -> "Working":
         required, camp_of = decider.required, verdict.camp_of
         stock = decider.terms.position + decider.order.quantity
 

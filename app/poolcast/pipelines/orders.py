@@ -47,7 +47,7 @@ class Listing(NamedTuple):
     policies: Policies
     record: Record
 
-    def part(self, items: slice) -> Listing:
+    def part(self, items: slice) -> "Listing":
         keys = self.keys[items] if self.keys.width else self.keys
         return Listing(keys, self.policies[items], self.record.part(items))
 

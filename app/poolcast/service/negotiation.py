@@ -49,7 +49,7 @@ def charset_of(content_type: str) -> str | None:
     try:
         codec = codecs.lookup(name).name
         "".encode(codec)  # some codecs are not for text
-    except LookupError, ValueError:
+    except (LookupError, ValueError):
         codec = None
     if codec is None or codec in _TEXT_TO_PYTHON_ALONE:
         found = f"charset {quote(name)} is unknown"

@@ -38,7 +38,7 @@ class RecipeFolder:
                 return None
             state = path.stat()
             return _read(path, name, (state.st_ino, state.st_mtime_ns, state.st_size))
-        except OSError, UnicodeError, RuntimeError:  # the last is a loop of links
+        except (OSError, UnicodeError, RuntimeError):  # the last is a loop of links
             return None
 
     def find(self, name: str) -> Recipe:

@@ -87,7 +87,7 @@ class Upload:
         self.forecasts = files.get("forecasts") or [self.required("forecasts")]
 
     @classmethod
-    async def receive(cls, call: Call, form: type[Form]) -> Upload:
+    async def receive(cls, call: Call, form: type[Form]) -> "Upload":
         """A body that is no form is the forecasts."""
         if call.formats.sent != media.FORM:
             body = await call.body()

@@ -32,10 +32,10 @@ class Load(NamedTuple):
     seconds: float = 0
     """Rough. It tells small work from large, and nothing is refused by it."""
 
-    def plus(self, other: Load) -> Load:
-        return Load._make(map(add, self, other, strict=True))
+    def plus(self, other: "Load") -> "Load":
+        return Load._make(map(add, self, other))
 
-    def times(self, count: int) -> Load:
+    def times(self, count: int) -> "Load":
         return Load._make(count * each for each in self)
 
     def check_array(self, text_bytes: int, runtime: Runtime) -> None:

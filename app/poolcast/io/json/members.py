@@ -107,7 +107,7 @@ def _packed_rows(rows: Sequence[Any], levels: int) -> tuple[bytearray, list[int]
     while len(written) < len(rows):
         try:
             written.extend(starmap(layout.pack, remaining))
-        except struct.error, TypeError:  # what came before it is kept
+        except (struct.error, TypeError):  # what came before it is kept
             odd.append(len(written))
             written.append(bytes(layout.size))
     return bytearray().join(written), odd

@@ -29,7 +29,7 @@ class Single(NamedTuple):
     load: Load
 
     @classmethod
-    def of(cls, forecast: Forecast, plan: Plan, runtime: Runtime) -> Single:
+    def of(cls, forecast: Forecast, plan: Plan, runtime: Runtime) -> "Single":
         shape = shape_of(forecast, runtime)
         return cls(forecast, plan, shape, load_of(forecast, shape, plan, runtime))
 

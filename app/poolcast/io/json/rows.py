@@ -36,6 +36,6 @@ def rows_as_source(name: str, text: msgspec.Raw, runtime: Runtime) -> Source:
             columns[key][count] = value
     try:
         return Source(name, pl.DataFrame(columns, strict=False), name)
-    except pl.exceptions.PolarsError, TypeError, OverflowError:
+    except (pl.exceptions.PolarsError, TypeError, OverflowError):
         found, fix = "a column mixes types", "Give each column one type"
         raise PoolcastError.of(Code.INVALID_REQUEST, name, found, fix) from None

@@ -40,7 +40,7 @@ class Items:
         assert self.index.item is not None
         return int(np.bincount(self.index.item).max(initial=0))
 
-    def only(self, kept: Flags) -> Items:
+    def only(self, kept: Flags) -> "Items":
         """The other items' forecasts stay in the index, but are no longer ahead."""
         if kept.all():
             return self

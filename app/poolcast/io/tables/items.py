@@ -33,10 +33,10 @@ class Matched(NamedTuple):
     """Whether the table has a row for each origin, as one of past stocks has."""
 
     @classmethod
-    def alike(cls, policy: Policy, count: int) -> Matched:
+    def alike(cls, policy: Policy, count: int) -> "Matched":
         return cls([policy] * count, pl.DataFrame(), pl.DataFrame(), np.ones(count, bool))
 
-    def only(self, kept: Flags) -> Matched:
+    def only(self, kept: Flags) -> "Matched":
         rows = np.r_[kept, np.ones(self.unforecast.height, bool)]
         return self._replace(
             policies=list(compress(self.policies, kept)),

@@ -36,7 +36,7 @@ class Part(NamedTuple):
             grids = grids.with_columns(target=self.rows.table.frame[target])
         return np.union1d(group(self.keys)[1], group(grids)[1])
 
-    def outlined(self, at: Ints, table: Table) -> Part:
+    def outlined(self, at: Ints, table: Table) -> "Part":
         """These rows, without their quantiles."""
         rows = replace(self.rows_at(at), table=table, values=pl.DataFrame())
         keys = self.keys[at] if self.keys.width else pl.DataFrame(height=len(at))

@@ -133,9 +133,7 @@ def failures(report: Report, keys: pl.DataFrame) -> list[Failed]:
     if len(rest := rows[_DETAILED_ERRORS:]):
         way_of, firsts = group(pl.DataFrame(list(report.status[:, rest])))
         by_way = np.split(rest[way_of.argsort(kind="stable")], np.bincount(way_of).cumsum()[:-1])
-        failed += map(
-            Failed, by_way, map(report.in_general().error, rest[firsts].tolist()), strict=True
-        )
+        failed += map(Failed, by_way, map(report.in_general().error, rest[firsts].tolist()))
     return failed
 
 
