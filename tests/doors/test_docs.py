@@ -12,7 +12,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.support import ROOT, free_port, wait_until_ready
+from poolcast import Client
+from tests.support import ROOT, TWO_CAMPS, free_port
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")]
 RUNNABLE = [page for page in PAGES if page.parent.name != "granite"]
@@ -72,7 +73,8 @@ def serve_with(command, folder, **variables):
     environment = ENVIRONMENT | {"POOLCAST_PORT": str(port)} | variables
     process = subprocess.Popen(command, cwd=folder, env=environment, start_new_session=True)
     try:
-        wait_until_ready(f"http://127.0.0.1:{port}", process)
+        with Client(f"http://127.0.0.1:{port}", retries=9) as client:
+            assert client.combine(TWO_CAMPS).disagreement.kind == "split"
         return httpx.get(f"http://127.0.0.1:{port}/", follow_redirects=True).text
     finally:
         os.killpg(process.pid, signal.SIGTERM)
