@@ -71,7 +71,7 @@ class Tally:
     @property
     def exclusions(self) -> dict[str, int]:
         counts, by_code = self._counts[_BY_STATUS:].tolist(), dict[str, int]()
-        for each, code in status.CODES.items() if any(counts) else ():
+        for each, code in status.CODES.items():
             if counts[each]:
                 by_code[code] = by_code.get(code, 0) + counts[each]
         return by_code

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from poolcast.distributions.copula import Quadrature
-from poolcast.distributions.curve import Grid
+from poolcast.distributions.curve import Grid, between
 from poolcast.distributions.normal import cdf, tail_and_density
 from poolcast.numerics.kernel import Floats, Ints, fused, greater, inline, kernel, lesser
 
@@ -50,8 +50,8 @@ def _add_steps(
         for i in range(len(near)):
             start, end, share = values[step, near[i]], values[step, far[i]], fraction[i]
             for lane in range(lanes):
-                value = start[lane] + share * (end[lane] - start[lane])
-                offsets[i, lane] = lesser(greater(value, lower), upper) - centre[lane]
+                value = between(start[lane], end[lane], share, lower, upper)
+                offsets[i, lane] = value - centre[lane]
         for node in range(len(chances)):
             _moments(offsets, chances[node], moments)
             _add(moments, centre, total[node])

@@ -85,8 +85,13 @@ def _read(
             start, end, share = quantiles[curve, near[i]], quantiles[curve, far[i]], fraction[i]
             row = out[curve, i]
             for lane in range(len(row)):
-                value = start[lane] + share * (end[lane] - start[lane])
-                row[lane] = lesser(greater(value, lower), upper)
+                row[lane] = between(start[lane], end[lane], share, lower, upper)
+
+
+@inline
+def between(start: float, end: float, share: float, lower: float, upper: float) -> float:
+    """The curve at one place of a stencil."""
+    return lesser(greater(start + share * (end - start), lower), upper)
 
 
 @inline

@@ -7,7 +7,7 @@ runs inside a shrinking bracket, and steps onto those quantiles when it cannot m
 import numpy as np
 
 from poolcast.contract.levels import SAME_LEVEL
-from poolcast.distributions.curve import Grid
+from poolcast.distributions.curve import Grid, Stencil
 from poolcast.distributions.mixture_lanes import MOST_LEVELS, SETTLED, STRAIGHT, easy_quantiles
 from poolcast.distributions.normal import tail_and_density
 from poolcast.numerics.kernel import Flags, Floats, Ints, inline, kernel
@@ -23,18 +23,19 @@ _SHARE, _PER_LOWER_SD, _PER_UPPER_SD = range(3)
 def mixture_quantiles(curves: Floats, weights: Floats, grid: Grid, wanted: Floats) -> Floats:
     """Solve ``(curve, level, lane)`` for rising levels: ``(level, lane)``, or ``(level, 1)`` where
     lanes share them."""
-    places, fractions = _places(grid, wanted)
+    stencil = grid.stencil(wanted.ravel())
+    places, fractions = _places(stencil, wanted)
     shares, shape = shares_of(weights), (len(wanted), curves.shape[2])
     if wanted.shape[1] == 1 and len(curves) > 1 and len(grid.levels) <= MOST_LEVELS:
-        out, settled = easy_quantiles(curves, shares, grid, wanted.ravel())
+        out, settled = easy_quantiles(curves, shares, grid, wanted.ravel(), stencil)
     else:
         out, settled = np.full(shape, np.nan), np.zeros(shape, bool)
     _solve_lanes(curves, shares, *grid, wanted, places, fractions, out, settled)
     return out
 
 
-def _places(grid: Grid, wanted: Floats) -> tuple[Ints, Floats]:
-    near, far, fraction = grid.stencil(wanted.ravel())
+def _places(stencil: Stencil, wanted: Floats) -> tuple[Ints, Floats]:
+    near, far, fraction = stencil
     return np.stack([near, far], axis=1).reshape(*wanted.shape, 2), fraction.reshape(wanted.shape)
 
 

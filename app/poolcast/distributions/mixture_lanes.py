@@ -8,7 +8,7 @@ guess so far, for the search in ``mixture.py``.
 import numpy as np
 
 from poolcast.contract.levels import SAME_LEVEL
-from poolcast.distributions.curve import Grid
+from poolcast.distributions.curve import Grid, Stencil
 from poolcast.distributions.normal import probit, tail_and_density
 from poolcast.numerics.kernel import Flags, Floats, fused, greater, inline, kernel, lesser, pick
 
@@ -33,10 +33,10 @@ _X, _LOW, _HIGH, _BELOW, _DENSITY, _BEND, _NEAREST, _SHARPNESS = range(8)
 
 
 def easy_quantiles(
-    curves: Floats, shares: Floats, grid: Grid, wanted: Floats
+    curves: Floats, shares: Floats, grid: Grid, wanted: Floats, stencil: Stencil
 ) -> tuple[Floats, Flags]:
     """``(level, lane)`` answers or guesses, without regard to the bounds, and which are answers."""
-    own = grid._replace(lower=-np.inf, upper=np.inf).read(curves, grid.stencil(wanted))
+    own = grid._replace(lower=-np.inf, upper=np.inf).read(curves, stencil)
     return _solve(curves, shares, own, grid.levels, grid.z, wanted, probit(wanted))
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from poolcast.distributions.curve import Grid, Stencil
+from poolcast.distributions.curve import Grid, Stencil, between
 from poolcast.distributions.delays import NO_DELAYS, Delays, fill_stretches
 from poolcast.distributions.normal import probit
 from poolcast.numerics.kernel import Flags, Floats, Ints, greater, inline, kernel, lesser, pick
@@ -227,8 +227,7 @@ def _follow(
         start, end, share = values[step, near[rank]], values[step, far[rank]], fraction[rank]
         if plain[step]:
             for lane in range(len(total)):
-                units = start[lane] + share * (end[lane] - start[lane])
-                total[lane] += lesser(greater(units, lower), upper)
+                total[lane] += between(start[lane], end[lane], share, lower, upper)
             continue
         most, added, stretch = cap[step], offset[step], stretches[int(step >= lead_time)]
         for lane in range(len(total)):

@@ -44,12 +44,15 @@ def screened_members(forecasts: Forecasts, plan: Plan, runtime: Runtime) -> Floa
     roster, sent = plan.admitted_roster(forecasts, runtime), len(forecasts.names)
 
     def work(part: slice) -> Floats:
-        return _blanked(screen(forecasts.values[part], forecasts.status[part], roster, plan)[0])[
-            :sent
-        ]
+        return _blanked(_screened(forecasts, part, plan))[:sent]
 
     lanes = lanes_for(len(roster.names) * len(plan.grid.levels))
     return map_blocks(work, len(forecasts), lanes, runtime)
+
+
+def _screened(forecasts: Forecasts, part: slice, plan: Plan) -> Block:
+    roster = plan.roster(forecasts.names)
+    return screen(forecasts.values[part], forecasts.status[part], roster, plan)[0]
 
 
 def _blanked(block: Block) -> Floats:
@@ -127,14 +130,12 @@ class Field:
         self._by_recipe = pooled.quantiles
 
     def screened(self, part: slice) -> Block:
-        forecasts, roster = self._history.forecasts, self.pool.report.roster
-        return screen(forecasts.values[part], forecasts.status[part], roster, self.plan)[0]
+        return _screened(self._history.forecasts, part, self.plan)
 
     def quantiles(self, block: Block, part: slice) -> dict[str, Floats]:
         """Everyone's ``(level, lane)`` for a ``screened`` part, NaN where one made no forecast."""
-        forecasts, alone = self._history.forecasts, self._alone
-        roster = alone.roster(forecasts.names)
-        members = _blanked(screen(forecasts.values[part], forecasts.status[part], roster, alone)[0])
+        forecasts = self._history.forecasts
+        members = _blanked(_screened(forecasts, part, self._alone))
         found = dict(zip(forecasts.names, members, strict=True))
         for name, plan in self._plans.items():
             if plan.method == self.plan.method:

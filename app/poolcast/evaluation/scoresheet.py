@@ -55,7 +55,7 @@ class Scoresheet:
             partial(_Record, len(actual), kept_by, self._plan.labels)
         )
         units, size = (history.series.of_row, history.origin), np.abs(actual)
-        errors: dict[str, Floats] = {}
+        errors: dict[str, Floats] = {}  # one store for the three metrics of the median
         self.metrics = {
             "mwql": Losses(*units, size),
             "nmae": Losses(*units, size, errors),

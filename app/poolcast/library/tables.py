@@ -83,10 +83,7 @@ def write_orders(
 def _ordered(
     forecasts: Any, terms: tuple[Any, ...], options: dict[str, Any], tally: Tally, *, for_page: bool
 ) -> pl.DataFrame:
-    parsed, tables = (
-        resolve(ORDER_TABLE, options),
-        map(frames.optional, terms, TermTables._fields),
-    )
+    parsed, tables = resolve(ORDER_TABLE, options), map(frames.optional, terms, TermTables._fields)
     sources = frames.sources(forecasts, "forecasts", tally)
     return order_tables(
         sources, TermTables(*tables), parsed, Runtime(), tally, for_page=for_page

@@ -50,7 +50,7 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, run)
 
 
-def _cached[Function: Callable[..., Any]](function: Function) -> Any:
+def _cached(function: Callable[..., Any]) -> Any:
     with _CHOOSING_A_FOLDER:
         if not (folder := kernel_folder()):
             return njit(**_SETTINGS)(function)

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from poolcast.combining.methods.guarded_pool import guarded_pool
 from poolcast.combining.methods.iqr_weighted import narrowness_weights
 from poolcast.combining.methods.linear_pool import linear_pool
@@ -41,8 +39,7 @@ def pool(block: Block, plan: Plan) -> tuple[Floats, Floats]:
     if plan.mean_share:
         mean = plan.grid.read(quantile_mean(block, plan)[None], plan.to_pooled_grid)[0]
         _blend(pooled, mean, plan.mean_share)
-    if plan.pooled_grid is plan.grid and np.count_nonzero(block.counts == 1):
-        lone = np.flatnonzero(block.counts == 1)
+    if plan.pooled_grid is plan.grid and len(lone := (block.counts == 1).nonzero()[0]):
         pooled[:, lone] = block.values[block.weights[:, lone].argmax(axis=0), :, lone].T
     return pooled, block.weights
 
